@@ -12,12 +12,13 @@ from hypothesis import strategies as st
 from fmnn_hdl.board.link import connection as host
 from fmnn_hdl.board.link.connection import Connection
 from fmnn_hdl.board.link.protocol import Request
-from fmnn_hdl.board.measure import measure_size
+from fmnn_hdl.board.measure import measure, measure_size
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware.commands import Op, command
 from fmnn_hdl.gateware.link import buffer
 from fmnn_hdl.gateware.link.framing import END, START, USUAL_ANSWERS, VERSION
 from fmnn_hdl.gateware.link.link import Link
+from fmnn_hdl.gateware.link.uart import Receiver
 from tests.board.faults import Faults
 from tests.board.standin import IDENTITY, Model, SimulatedPort, exchange, random_commands
 
@@ -203,3 +204,9 @@ def test_the_link_fits_its_budget():
     usage = measure_size(Link(divisor=16, identity=identity), "hx1k")
     assert usage.brams == 2
     assert usage.logic_cells <= 250
+
+
+@pytest.mark.slow
+def test_a_slow_baud_rate_leaves_the_clock_as_fast():
+    (mhz,) = measure(Receiver(divisor=64_000_000 // 115_200), "up5k").fmax_mhz
+    assert mhz > 75

@@ -3,7 +3,7 @@
 The first bit of each byte tells a mark (1) from seven bits of a frame (0).
 """
 
-from amaranth import Module, Mux, Signal
+from amaranth import Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
@@ -23,12 +23,18 @@ class _Uart(wiring.Component):
         self.divisor = divisor
         super().__init__()
 
-    def _bit_clock(self, m: Module) -> tuple[Signal, Signal]:
-        """A timer, and a strobe that is high while it holds `divisor - 1`."""
+    def _bit_clock(self, m: Module, idle: Value) -> Signal:
+        """A strobe every `divisor` clocks. The first comes half a bit after `idle` falls."""
         timer = Signal(range(self.divisor), reset_less=True)
         tick = Signal(reset_less=True)
-        m.d.sync += [timer.eq(Mux(tick, 0, stepped(timer))), tick.eq(timer == self.divisor - 2)]
-        return timer, tick
+        # A `Mux` would set some bits and clear others. An iCE40's tile can do only one of the two,
+        # so the carry chain of a slow baud rate would be cut into pieces, and set the clock rate.
+        half, held = self.divisor - self.divisor // 2, idle.replicate(len(timer))
+        m.d.sync += [
+            timer.eq(Mux(tick, 0, half & held | stepped(timer) & ~held)),
+            tick.eq((timer == self.divisor - 2) & ~idle),
+        ]
+        return tick
 
 
 class Receiver(_Uart):
@@ -59,8 +65,8 @@ class Receiver(_Uart):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.synchronizer = FFSynchronizer(self.rx, self.bit, init=1)
-        timer, tick = self._bit_clock(m)
         busy = Signal()
+        tick = self._bit_clock(m, idle=~busy)
         slot = Signal(4, reset_less=True)
         carrying, at_mark = Signal(), delayed(m, slot == MARK_SLOT, name="at_mark")
 
@@ -69,12 +75,7 @@ class Receiver(_Uart):
             self.valid.eq(tick & carrying),
         ]
         with m.If(~busy):
-            m.d.sync += [
-                busy.eq(~self.bit),
-                slot.eq(START_SLOT),
-                timer.eq(self.divisor - self.divisor // 2),
-                tick.eq(0),
-            ]
+            m.d.sync += [busy.eq(~self.bit), slot.eq(START_SLOT)]
         with m.Elif(tick):
             m.d.sync += [slot.eq(stepped(slot)), busy.eq(slot != STOP_SLOT)]
             with m.If(at_mark):
@@ -114,7 +115,7 @@ class Transmitter(_Uart):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        _, tick = self._bit_clock(m)
+        tick = self._bit_clock(m, idle=Const(0))
         slot = Signal(4, init=START_SLOT)
         owed, marking, carrying = Signal(), Signal(), Signal()
 
