@@ -3,16 +3,17 @@
 Each command imports what it needs when it runs, so that `fmnn --help` starts at once.
 """
 
+import atexit
+import gc
 import logging
 import signal
 import sys
 import warnings
-from typing import Annotated
 
 import typer
 
-from fmnn_hdl.cli import boards, catalog, freeze, hardware, networks, record, tapeout, train, watch
-from fmnn_hdl.cli.common import Command
+from fmnn_hdl.cli import boards, freeze, hardware, networks, record, train, watch
+from fmnn_hdl.cli.options import Command, with_groups
 from fmnn_hdl.errors import UserError
 
 app = typer.Typer(
@@ -30,9 +31,9 @@ for function in (
     networks.show,
     hardware.verilog,
     hardware.sim,
-    catalog.boards,
+    boards.boards,
     hardware.build,
-    tapeout.tapeout,
+    hardware.tapeout,
     boards.flash,
     boards.emulate,
     boards.check,
@@ -42,10 +43,10 @@ for function in (
     boards.save,
     boards.doctor,
 ):
-    app.command(cls=Command)(function)
+    app.command(cls=Command)(with_groups(function))
 
 
-def _show_version(asked: bool) -> None:
+def _version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
@@ -55,9 +56,7 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
+    version: bool = typer.Option(False, "--version", callback=_version, help="Show the version."),
 ) -> None: ...
 
 
@@ -69,6 +68,9 @@ class _Messages(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Searching the libraries' objects for garbage, as they load and at exit, is a third of a run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     logger = logging.getLogger("fmnn_hdl")
     logger.handlers, logger.propagate = [_Messages()], False
     logger.setLevel(logging.INFO)

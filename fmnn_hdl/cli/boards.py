@@ -1,4 +1,4 @@
-"""The commands that deal with a board: `flash`, `emulate`, `pull`, `save`, `doctor` and `check`."""
+"""The commands that list, program, emulate, read and check boards."""
 
 from collections.abc import Iterable
 from contextlib import closing, suppress
@@ -8,26 +8,60 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fmnn_hdl.cli import common
-from fmnn_hdl.cli.common import option, protect, require_partner, say
+from fmnn_hdl.cli.common import protect, say
+from fmnn_hdl.cli.options import OPTION, Panel, require_partner
 
 if TYPE_CHECKING:
     from fmnn_hdl.board.doctor import Check
 
-STATE, SENSOR = "Saved states", "The sensor"
+STATE, SENSOR = Panel("Saved states"), Panel("The sensor")
+
+BuildFolder = Annotated[Path, typer.Argument(metavar="DIR", help="What `fmnn build` made.")]
+
+
+def boards(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[BOARD]...", help="Names, or FILE.py:CLASS. [default: all]"),
+    ] = None,
+) -> None:
+    """List the boards with what each can do. For those that you name, say how to set them up.
+
+    Example: fmnn boards upduino_v3
+    """
+    from fmnn_hdl.board.catalog import board_names, find_board
+
+    found = [find_board(name) for name in names or board_names()]
+    rows = [("Board", "Chip", "Cells", "RAMs", "SPRAM", "Baud", "Remembers", "Pins", "Extra")]
+    for board in found:
+        can_be_told = board.has_flash and not board.flash_base
+        row = (
+            board.name,
+            board.chip.title,
+            f"{board.logic_cells:,}",
+            str(board.brams),
+            "yes" if board.chip.capacity.sprams else "no",
+            f"{board.baud:,}" if board.uart else "--rx, --tx",
+            "--free-flash" if can_be_told else "yes" if board.flash_base else "no",
+            str(len(board.free_pins)),
+            board.chip.extra,
+        )
+        rows.append(row)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    say(
+        "Cells are logic cells, RAMs are block RAMs, and pins are those free for sensors and "
+        'signals. An extra is installed with `pip install "fmnn-hdl[EXTRA]"`.',
+        *(f"{board.name}: {board.record.setup}" for board in found if names and board.record.setup),
+    )
 
 
 def flash(
-    folder: common.BuildFolder,
-    programmer: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Such as openFPGALoader. [default: the board's own]"),
-    ] = None,
-    forget: Annotated[
-        bool, option(STATE, None, "Start afresh, and not from a saved state.", "--forget")
-    ] = False,
-    state: Annotated[
-        Path | None, option(STATE, "FILE", "Put back a state that `flash` copied.")
-    ] = None,
+    folder: BuildFolder,
+    programmer: str | None = OPTION("NAME", "Such as openFPGALoader. [default: the board's own]"),
+    forget: bool = STATE.flag("Start afresh, and not from a saved state."),
+    state: Path | None = STATE("FILE", "Put back a state that `flash` copied."),
 ) -> None:
     """Program the board with a bitstream.
 
@@ -41,13 +75,9 @@ def flash(
 
 
 def emulate(
-    folder: common.BuildFolder,
-    samples: Annotated[
-        Path | None, option(SENSOR, "DATA", "What it senses, over and over.")
-    ] = None,
-    teach: Annotated[
-        str | None, option(SENSOR, "COL", "Their column that works the teaching inputs.")
-    ] = None,
+    folder: BuildFolder,
+    samples: Path | None = SENSOR("DATA", "What it senses, over and over."),
+    teach: str | None = SENSOR("COL", "Their column that works the teaching inputs."),
 ) -> None:
     """Run a build as a virtual board: print its port, and serve until interrupted.
 
@@ -68,17 +98,16 @@ def pull(
     network: common.NetworkFile,
     on: common.Port,
     output: common.Output,
-    keep_examples: common.KeepExamples = False,
+    keep_examples: bool = common.KEEP_EXAMPLES,
 ) -> None:
     """Save the network with the weights that the board has learned.
 
     Example: fmnn pull net.json --on /dev/ttyUSB1 -o learned.json
     """
     from fmnn_hdl.engines.serial import pull
-    from fmnn_hdl.formats.file import load_network
 
     protect([output], [network])
-    before = load_network(network).require_learner("There is nothing to pull.")
+    before = common.load(network).require_learner("There is nothing to pull.")
     learned = pull(before, on)
     (learned if keep_examples else learned.without_rows(before)).save(output)
     say(f"Wrote {output}: the board's weights, with the columns and scaling of {network}.")
@@ -96,12 +125,7 @@ def save(on: common.Port) -> None:
     say("The board has saved its state, and will start from it at power-on.")
 
 
-def doctor(
-    on: Annotated[
-        str | None,
-        typer.Option(metavar="PORT", help="Check this board's sensor and flash instead."),
-    ] = None,
-) -> None:
+def doctor(on: str | None = OPTION("PORT", "Check this board's sensor and flash instead.")) -> None:
     """Check the tools, compiler, programmers, ports and permissions.
 
     Example: fmnn doctor
@@ -121,9 +145,8 @@ def check(network: common.NetworkFile, on: common.Port) -> None:
     Example: fmnn check net.json --on /dev/ttyUSB1
     """
     from fmnn_hdl.engines.check import check
-    from fmnn_hdl.formats.file import load_network
 
-    with closing(check(load_network(network), on)) as findings:
+    with closing(check(common.load(network), on)) as findings:
         _print_findings(findings)
     print("The board gives the model's bits.")
 

@@ -1,148 +1,103 @@
 """`fmnn freeze`."""
 
-from collections.abc import Callable
-from enum import StrEnum
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any, Literal
 
 from fmnn_hdl.cli import common
-from fmnn_hdl.cli.common import RESULTS, describe_task, option, print_json, protect, say, sizes
+from fmnn_hdl.cli.common import RESULTS, say
+from fmnn_hdl.cli.options import Panel, given
 from fmnn_hdl.errors import UserError
+from fmnn_hdl.spec import shape_text
 
-SIZE, IMPORTING, CIRCUIT, STEPS = "Size", "Importing", "The circuit", "Training step neurons"
+SIZE, IMPORTING = Panel("Size"), Panel("Importing")
+CIRCUIT, STEPS = Panel("The circuit"), Panel("Training step neurons")
 LIMITED_THRIFT = 0.0005  # with a limit on the size, only gains too small to measure are passed over
 
 
-class CircuitName(StrEnum):
-    parallel = "parallel"
-    serial = "serial"
-
-
-def _number(panel: str, help: str, default: object) -> Any:
-    return option(panel, "N", f"{help} [default: {default}]")
-
-
 def _bits(what: str) -> Any:
-    return _number(SIZE, f"Bits of {what}.", "the fewest that keep the accuracy")
+    return SIZE("N", f"Bits of {what}. [default: the fewest that keep the accuracy]")
 
 
-def _fits(name: str) -> Callable[[Any], bool]:
-    from fmnn_hdl.board.catalog import find_board
-    from fmnn_hdl.build.choice import network_fits
+@dataclass(kw_only=True)
+class Search:
+    """The options that go to `Controls` as they are."""
 
-    return partial(network_fits, board=find_board(name))
+    thrift: float | None = SIZE("N", "Accuracy to give for half the logic. [default: 0.007]")
+    max_cells: int | None = SIZE("N", "Pick the most accurate circuit of at most N logic cells.")
+    lut_inputs: int = SIZE("4|5|6|0", "Inputs of a LUT neuron; 0 for none.", 4)
+    input_bits: int | None = _bits("an input")
+    weight_bits: int | None = _bits("a step neuron's weight")
+    activation_bits: int | None = _bits("an imported neuron")
+    steepness: float | None = STEPS("N", "The sigmoid's first lambda. [default: 2.0]")
+    final_steepness: float | None = STEPS("N", "Its last lambda. [default: 16.0]")
+    learning_rate: float | None = STEPS("N", "The size of a step. [default: 0.03]")
+    derivative_offset: float | None = STEPS("N", "Added to each derivative. [default: 0.002]")
+    initial_range: float | None = STEPS("N", "The largest first weight. [default: 0.5]")
+    held_out: float | None = RESULTS("N", "The share of rows that judge each size. [default: 0.2]")
+    seed: int = common.SEED
 
 
-@common.gathered
 def freeze(
     data: common.DataOptions,
+    *,
     output: common.Output,
-    thrift: Annotated[
-        float | None, _number(SIZE, "Accuracy to give for half the logic.", 0.007)
-    ] = None,
-    board: Annotated[
-        str | None, option(SIZE, "NAME", "Pick the most accurate network that fits this board.")
-    ] = None,
-    max_cells: Annotated[
-        int | None, option(SIZE, "N", "Pick the most accurate circuit of at most N logic cells.")
-    ] = None,
-    lut_inputs: Annotated[int, option(SIZE, "4|5|6|0", "Inputs of a LUT neuron; 0 for none.")] = 4,
-    hidden: Annotated[
-        str | None, option(SIZE, "N[,N]", "Layers of step neurons. [default: searched]")
-    ] = None,
-    input_bits: Annotated[int | None, _bits("an input")] = None,
-    weight_bits: Annotated[int | None, _bits("a step neuron's weight")] = None,
-    activation_bits: Annotated[int | None, _bits("an imported neuron")] = None,
-    source: Annotated[
-        Path | None,
-        option(IMPORTING, "FILE", "Convert this ONNX model, or a pulse network's file.", "--from"),
-    ] = None,
-    input_scale: Annotated[
-        str | None,
-        option(
-            IMPORTING,
-            "SCALE",
-            "The ONNX model expects each column times this, such as 0.01 or 1/255, or scaled as "
-            "this names: standard, minmax (0 to 1), symmetric (-1 to 1), maxabs or robust. "
-            "[default: the scaling that the table shows]",
-        ),
-    ] = None,
-    standardized: Annotated[
-        bool, option(IMPORTING, None, "The same as --input-scale standard.", "--standardized")
-    ] = False,
-    circuit: Annotated[CircuitName | None, option(CIRCUIT, None, "[default: by size]")] = None,
-    units: Annotated[int | None, _number(CIRCUIT, "The serial circuit's accumulators.", 1)] = None,
-    pipeline: Annotated[
-        int | None, _number(CIRCUIT, "The parallel circuit's ranks of registers.", "by depth")
-    ] = None,
-    steepness: Annotated[float | None, _number(STEPS, "The sigmoid's first lambda.", 2.0)] = None,
-    final_steepness: Annotated[float | None, _number(STEPS, "Its last lambda.", 16.0)] = None,
-    learning_rate: Annotated[float | None, _number(STEPS, "The size of a step.", 0.03)] = None,
-    derivative_offset: Annotated[
-        float | None, _number(STEPS, "Added to each derivative.", 0.002)
-    ] = None,
-    initial_range: Annotated[float | None, _number(STEPS, "The largest first weight.", 0.5)] = None,
-    held_out: Annotated[
-        float | None, _number(RESULTS, "The share of rows that judge each size.", 0.2)
-    ] = None,
-    seed: common.Seed = 0,
-    plot: Annotated[
-        Path | None, option(RESULTS, "FILE", "Draw accuracy against logic cells in this picture.")
-    ] = None,
-    json: common.Json = False,
+    board: str | None = SIZE("NAME", "Pick the most accurate network that fits this board."),
+    hidden: str | None = SIZE("N[,N]", "Layers of step neurons. [default: searched]"),
+    source: Path | None = IMPORTING(
+        "FILE", "An ONNX model or pulse network to convert.", None, "--from"
+    ),
+    input_scale: str | None = IMPORTING(
+        "SCALE",
+        "The ONNX model expects each column times this, such as 0.01 or 1/255, or scaled as this "
+        "names: standard, minmax (0 to 1), symmetric (-1 to 1), maxabs or robust. "
+        "[default: the scaling that the table shows]",
+    ),
+    standardized: bool = IMPORTING.flag("The same as --input-scale standard."),
+    circuit: Literal["parallel", "serial"] | None = CIRCUIT(None, "[default: by size]"),
+    units: int | None = CIRCUIT("N", "The serial circuit's accumulators. [default: 1]"),
+    pipeline: int | None = CIRCUIT(
+        "N", "The parallel circuit's ranks of registers. [default: by depth]"
+    ),
+    search: Search,
+    plot: Path | None = RESULTS("FILE", "Draw accuracy against logic cells in this picture."),
+    json: bool = common.JSON,
 ) -> None:
     """Train or import a network with fixed weights, which needs a fraction of the logic.
 
     Example: fmnn freeze iris.csv --target species -o net.json
     """
-    protect([output, plot], [*data.paths, source])
-    layers = None if hidden is None else sizes(hidden, "--hidden")
+    common.protect([output, plot], [*data.data, *data.test, source])
+    layers, fits = None if hidden is None else common.sizes(hidden, "--hidden"), None
 
-    from fmnn_hdl.formats.file import load_network
     from fmnn_hdl.frozen import freezing
     from fmnn_hdl.frozen.circuits.size import estimated_cells
     from fmnn_hdl.frozen.controls import Controls
     from fmnn_hdl.frozen.settings import Settings
-    from fmnn_hdl.spec import shape_text
 
     if plot:
         from fmnn_hdl.training import plots, size_plot
 
         plots.require_format(plot)
-    learning: dict[str, Any] = {
-        "thrift": LIMITED_THRIFT if thrift is None and (board or max_cells) else thrift,
-        "steepness": steepness,
-        "final_steepness": final_steepness,
-        "learning_rate": learning_rate,
-        "derivative_offset": derivative_offset,
-        "initial_range": initial_range,
-        "held_out": held_out,
-    }
+    if board:
+        from fmnn_hdl.board.catalog import find_board
+        from fmnn_hdl.build.choice import network_fits
+
+        fits = partial(network_fits, board=find_board(board))
+    if search.thrift is None and (board or search.max_cells):
+        search.thrift = LIMITED_THRIFT
+    controls, choices = Controls(hidden=layers, **given(search)), data.choices
     settings = Settings(
-        controls=Controls(
-            hidden=layers,
-            input_bits=input_bits,
-            weight_bits=weight_bits,
-            activation_bits=activation_bits,
-            lut_inputs=lut_inputs,
-            max_cells=max_cells,
-            seed=seed,
-            **{name: value for name, value in learning.items() if value is not None},
-        ),
-        circuit=circuit.value if circuit else None,
-        units=units,
-        pipeline=pipeline,
-        fits=_fits(board) if board else None,
-        **data.choices,
+        controls=controls, circuit=circuit, units=units, pipeline=pipeline, fits=fits, **choices
     )
     from_pulses = source is not None and source.suffix.lower() == ".json"
     if (standardized or input_scale is not None) and (from_pulses or not source):
-        given = "--standardized" if standardized else "--input-scale"
-        raise UserError(f"{given} describes an ONNX model. Name one with --from.")
+        option = "--standardized" if standardized else "--input-scale"
+        raise UserError(f"{option} describes an ONNX model. Name one with --from.")
     if plot and source and not from_pulses:
         raise UserError("--plot draws the sizes that training tries. An ONNX model has only one.")
-    pulse = load_network(source).learner if source and from_pulses else None
+    pulse = common.load(source).learner if source and from_pulses else None
     if from_pulses and not pulse:
         raise UserError(
             f"{source} is frozen already. Give --from a pulse network or an ONNX model."
@@ -154,15 +109,8 @@ def freeze(
             raise UserError(f"{source} predicts {', '.join(known)}. Leave out --target.")
         frozen = freezing.freeze_pulses(pulse, table, settings, test=scored)
     elif source:
-        frozen = freezing.freeze_onnx(
-            source,
-            table,
-            targets,
-            settings,
-            test=scored,
-            standardized=standardized,
-            input_scale=input_scale,
-        )
+        scaling: dict[str, Any] = {"standardized": standardized, "input_scale": input_scale}
+        frozen = freezing.freeze_onnx(source, table, targets, settings, test=scored, **scaling)
     else:
         frozen = freezing.freeze(table, targets, settings, test=scored)
     saved, network = frozen.network, frozen.network.network
@@ -170,7 +118,7 @@ def freeze(
     if plot:
         size_plot.plot_sizes(list(frozen.trials), plot)
 
-    describe_task(saved, scored)
+    common.describe_task(saved, scored)
     if frozen.before is None:
         say(frozen.score)
     else:
@@ -185,7 +133,7 @@ def freeze(
     say(
         f"Wrote {output}: {shape_text(network.shape)}, {neurons}, up to "
         f"{max(network.input_bits)}-bit inputs, {saved.circuit} circuit. "
-        f"In parallel it takes about {estimated_cells(network, lut_inputs):,} logic cells."
+        f"In parallel it takes about {estimated_cells(network, search.lut_inputs):,} logic cells."
     )
     if json:
-        print_json(frozen.as_json())
+        common.print_json(frozen.as_json())

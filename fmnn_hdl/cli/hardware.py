@@ -1,121 +1,107 @@
-"""`fmnn verilog`, `fmnn sim` and `fmnn build`."""
+"""The commands that make or simulate hardware: `verilog`, `sim`, `build` and `tapeout`."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Any, Literal
 
+import msgspec
 import typer
 
 from fmnn_hdl.cli import common
-from fmnn_hdl.cli.common import option, print_csv, print_json, protect, require_partner, say
+from fmnn_hdl.cli.common import protect, say
+from fmnn_hdl.cli.options import OPTION, Panel, require_partner
 from fmnn_hdl.errors import UserError
+from fmnn_hdl.files import replacing, write_whole
 from fmnn_hdl.spec import check_range
 
-if TYPE_CHECKING:
-    from fmnn_hdl.design import PinOptions, SensorOptions
-
-MODULE, TEST, BOARD, STAGES = "The module", "The testbench", "The board", "What it holds"
-BOOT, PINS, SENSOR, SPI = "Learning at power-on", "Rows from pins", "A sensor", "SPI"
+MODULE, TEST, BOARD = Panel("The module"), Panel("The testbench"), Panel("The board")
+STAGES, BOOT, SPI = Panel("What it holds"), Panel("Learning at power-on"), Panel("SPI")
+PINS, SENSOR = Panel("Rows from pins"), Panel("A sensor")
 _PIN_LIST = "such as pmod_0:1 or B10. [default: free Pmod pins]"
 
 Form = Literal["pulses", "levels"] | None
-Lanes = Annotated[
-    int | None, option(STAGES, "N", "Fold onto N lanes; 0 is parallel. [default: by size]", min=0)
-]
-InferenceOnly = Annotated[
-    bool, option(STAGES, None, "Fix the weights, and drop the learning logic.", "--inference-only")
-]
-Decide = Annotated[
-    bool, option(STAGES, None, "Also answer a confidence, `known` and a distance.", "--decide")
-]
-Pins = Annotated[
-    Form, option(PINS, None, "Take inputs from pins in this form, and answer on pins.")
-]
-TargetPins = Annotated[
-    Form, option(PINS, None, "Teaching and output pins. [default: levels for classes, else --pins]")
-]
-FullScale = Annotated[
-    int | None, option(PINS, "HZ", "The pulse rate of a 1. [default: as recorded, or 100000]")
-]
-Sensor = Annotated[str | None, option(SENSOR, "mpu6050|i2s", "Take samples from this sensor.")]
-SampleRate = Annotated[int | None, option(SENSOR, "HZ", "[default: the network's own]")]
-Buttons = Annotated[bool, option(SENSOR, None, "Teach its classes with buttons.", "--buttons")]
-LearnNormal = Annotated[
-    float | None,
-    option(SENSOR, "SECONDS", "Learn what is normal at the first power-on, for so long.", min=1),
-]
+
+
+@dataclass(kw_only=True)
+class Parts:
+    """What both a Verilog module and a board's design may hold."""
+
+    lanes: int | None = STAGES("N", "Fold onto N lanes; 0 is parallel. [default: by size]", min=0)
+    inference_only: bool = STAGES.flag("Fix the weights, and drop the learning logic.")
+    decide: bool = STAGES.flag("Also answer a confidence, `known` and a distance.")
+    pins: Form = PINS(None, "Take inputs from pins in this form, and answer on pins.")
+    target_pins: Form = PINS(
+        None, "Teaching and output pins. [default: levels for classes, else --pins]"
+    )
+    full_scale: int | None = PINS("HZ", "The pulse rate of a 1. [default: as recorded, or 100000]")
+    sensor: str | None = SENSOR("mpu6050|i2s", "Take samples from this sensor.")
+    sample_rate: int | None = SENSOR("HZ", "[default: the network's own]")
+    buttons: bool = SENSOR.flag("Teach its classes with buttons.")
+    learn_normal: float | None = SENSOR(
+        "SECONDS", "Learn what is normal at the first power-on, for so long.", min=1
+    )
+
+    def plan_fields(self) -> dict[str, Any]:
+        from fmnn_hdl.design import PinOptions, SensorOptions
+
+        pins, targets, hertz = self.pins, self.target_pins, self.full_scale
+        require_partner("--pins", pins, target_pins=targets, full_scale=hertz)
+        sensor, rate, keys, seconds = self.sensor, self.sample_rate, self.buttons, self.learn_normal
+        require_partner("--sensor", sensor, sample_rate=rate, buttons=keys, learn_normal=seconds)
+        return {
+            "learns": not self.inference_only,
+            "pins": PinOptions(inputs=pins, targets=targets, full_scale_hz=hertz) if pins else None,
+            "sensor": SensorOptions(sensor, rate, keys, seconds or 0) if sensor else None,
+        }
 
 
 def verilog(
     network: common.NetworkFile,
+    *,
     output: common.Output,
-    name: Annotated[str, option(MODULE, "MODULE", "The module's name.")] = "fmnn",
-    interface: Annotated[
-        Literal["stream", "bare", "wishbone", "axi-lite", "spi"],
-        option(MODULE, None, "Its ports: two streams of words, the network alone, or a bus."),
-    ] = "stream",
-    header: Annotated[
-        Path | None, option(MODULE, "NET.h", "Also write C: names, scaling, and a bus's driver.")
-    ] = None,
-    clock: Annotated[
-        float | None, option(MODULE, "MHZ", "Its clock, which pins, a sensor and the link need.")
-    ] = None,
-    lanes: Lanes = None,
-    inference_only: InferenceOnly = False,
-    decide: Decide = False,
-    with_examples: Annotated[
-        bool, option(STAGES, None, "The example memory, to adapt in the field.", "--with-examples")
-    ] = False,
-    with_trainer: Annotated[
-        bool, option(STAGES, None, "The trainer and its sample memory.", "--with-trainer")
-    ] = False,
-    rows: Annotated[int | None, option(STAGES, "N", "The trainer's rows. [default: 256]")] = None,
-    with_flash: Annotated[
-        bool, option(STAGES, None, "Saving to an SPI flash, and starting from it.", "--with-flash")
-    ] = False,
-    with_link: Annotated[
-        bool, option(STAGES, None, "A board's serial link, for `--on PORT`.", "--with-link")
-    ] = False,
-    baud: Annotated[int | None, option(STAGES, "N", "The link's. [default: 115200]")] = None,
-    pins: Pins = None,
-    target_pins: TargetPins = None,
-    full_scale: FullScale = None,
-    sensor: Sensor = None,
-    sample_rate: SampleRate = None,
-    buttons: Buttons = False,
-    learn_normal: LearnNormal = None,
-    testbench: Annotated[Path | None, option(TEST, "TB.v", "Also write a testbench.")] = None,
-    data: Annotated[Path | None, option(TEST, "DATA", "Rows for it to predict.")] = None,
+    name: str = MODULE("MODULE", "The module's name.", "fmnn"),
+    interface: Literal["stream", "bare", "wishbone", "axi-lite", "spi"] = MODULE(
+        None, "Its ports: two streams of words, the network alone, or a bus.", "stream"
+    ),
+    header: Path | None = MODULE("NET.h", "Also write C: names, scaling, and a bus's driver."),
+    clock: float | None = MODULE("MHZ", "Its clock, which pins, a sensor and the link need."),
+    parts: Parts,
+    with_examples: bool = STAGES.flag("The example memory, to adapt in the field."),
+    with_trainer: bool = STAGES.flag("The trainer and its sample memory."),
+    rows: int | None = STAGES("N", "The trainer's rows. [default: 256]"),
+    with_flash: bool = STAGES.flag("Saving to an SPI flash, and starting from it."),
+    with_link: bool = STAGES.flag("A board's serial link, for `--on PORT`."),
+    baud: int | None = STAGES("N", "The link's. [default: 115200]"),
+    testbench: Path | None = TEST("TB.v", "Also write a testbench."),
+    data: Path | None = TEST("DATA", "Rows for it to predict."),
 ) -> None:
     """Write the network as Verilog-2005, starting from its weights.
 
     Example: fmnn verilog net.json -o net.v --testbench net_tb.v
     """
     from fmnn_hdl import export
-    from fmnn_hdl.files import write_whole
-    from fmnn_hdl.formats.file import load_network
+    from fmnn_hdl.data.table import read_table
 
-    protect([output, testbench, header], [network, data])
+    files, timed = common.files_in(data), parts.pins or parts.sensor or with_link
+    protect([output, testbench, header], [network, *files])
     require_partner("--with-trainer", with_trainer, rows=rows)
     require_partner("--testbench", testbench, data=data)
     require_partner("--with-link", with_link, baud=baud)
-    require_partner("--pins, --sensor or --with-link", pins or sensor or with_link, clock=clock)
-    saved = load_network(network)
+    require_partner("--pins, --sensor or --with-link", timed, clock=clock)
+    saved = common.load(network)
     chosen = export.Export(
         network=saved,
         name=name,
         interface=interface,
         adapts=with_examples,
-        with_decider=decide,
+        with_decider=parts.decide,
         rows=(256 if rows is None else rows) if with_trainer else None,
-        lanes=lanes,
-        learns=not inference_only,
-        pins=_pin_options(pins, target_pins, full_scale),
-        sensor=_sensor_options(sensor, sample_rate, buttons, learn_normal),
+        lanes=parts.lanes,
         remembers=with_flash,
         link=with_link,
         clock_hz=_hertz(clock),
         baud=_checked_baud(baud) or export.Export.baud,
+        **parts.plan_fields(),
     )
     with common.working("Writing Verilog"):
         texts = {output: export.verilog(chosen)}
@@ -123,8 +109,8 @@ def verilog(
             texts[header] = export.c_header(chosen)
     if testbench:
         encoding, inputs, samples = saved.encoding, None, None
-        if data:
-            table = common.read_rows([data], saved)
+        if files:
+            table = read_table(*files, header=encoding.has_header)
             inputs = encoding.inputs(table)
             samples = encoding.frames_of(table).stream.samples if encoding.frames else None
         texts[testbench] = export.testbench(chosen, inputs, samples)
@@ -135,24 +121,20 @@ def verilog(
 
 def sim(
     network: common.NetworkFile,
-    data: common.DataFile,
-    vcd: Annotated[Path, typer.Option(help="Where to write the waveforms.")],
-    rows: Annotated[int | None, typer.Option(min=1, help="Only the first rows.")] = None,
-    learn: Annotated[bool, typer.Option("--learn", help="First learn each row once.")] = False,
-    no_header: common.NoHeader = False,
-    encoding: common.TextEncoding = "UTF-8",
+    files: common.Files,
+    vcd: Path = OPTION("FILE", "Where to write the waveforms.", ...),
+    rows: int | None = OPTION("N", "Only the first rows.", min=1),
+    learn: bool = OPTION.flag("First learn each row once."),
 ) -> None:
     """Predict in Amaranth's simulator, and record every signal.
 
     Example: fmnn sim net.json iris.csv --rows 2 --vcd run.vcd
     """
     from fmnn_hdl.engines import inference
-    from fmnn_hdl.files import replacing
-    from fmnn_hdl.formats.file import load_network
 
-    protect([vcd], [network, data])
-    saved = load_network(network)
-    table = common.read_rows([data], saved, no_header=no_header, encoding=encoding)
+    protect([vcd], [network, *files.data])
+    saved = common.load(network)
+    table = files.table(saved)
     table = table.take(range(len(table))[:rows])
     if len(table) > 10:
         say(f"Simulating {len(table):,} rows, with every signal. --rows N takes only the first.")
@@ -161,69 +143,40 @@ def sim(
             answers = inference.learn_in_simulator(saved, table, vcd=scratch)
         else:
             answers = inference.predict(saved, table, "sim", vcd=scratch)
-    print_csv(answers)
+    common.print_csv(answers)
     say(f"Wrote {vcd}.")
 
 
 def build(
-    output: common.Output,
     network: Annotated[
         Path | None,
         typer.Argument(metavar="NET.json", help="Leave it out to record from a --sensor first."),
     ] = None,
-    board: Annotated[
-        str, option(BOARD, "NAME", "One of `fmnn boards`, or FILE.py:CLASS.")
-    ] = "icebreaker",
-    clock: Annotated[
-        float | None, option(BOARD, "MHZ", "[default: the fastest; with a sensor, the slowest]")
-    ] = None,
-    baud: Annotated[int | None, option(BOARD, "N", "[default: the board's fastest]")] = None,
-    rx: Annotated[str | None, option(BOARD, "PIN", "For a board with no serial bridge.")] = None,
-    tx: Annotated[str | None, option(BOARD, "PIN", "For a board with no serial bridge.")] = None,
-    free_flash: Annotated[
-        str | None,
-        option(BOARD, "START-END", "A part of the flash with no boot loader or data, for saves."),
-    ] = None,
-    lanes: Lanes = None,
-    inference_only: InferenceOnly = False,
-    decide: Decide = False,
-    remember: Annotated[
-        bool | None, option(STAGES, None, "Save what it learns to flash. [default: if that fits]")
-    ] = None,
-    data: Annotated[
-        Path | None, option(BOOT, "DATA", "A table to learn, from random weights.")
-    ] = None,
-    seed: Annotated[
-        int, option(BOOT, "N", "The same seed gives the same bits.", min=0, max=2**32 - 1)
-    ] = 0,
-    presentations: Annotated[
-        int | None, option(BOOT, "N", "Samples to learn. [default: by the table's size]", min=1)
-    ] = None,
-    balance: Annotated[
-        bool, option(BOOT, None, "Repeat the rarer classes' rows.", "--balance")
-    ] = False,
-    pins: Pins = None,
-    target_pins: TargetPins = None,
-    full_scale: FullScale = None,
-    in_pins: Annotated[str | None, option(PINS, "PIN,PIN", f"Inputs, {_PIN_LIST}")] = None,
-    out_pins: Annotated[str | None, option(PINS, "PIN,PIN", f"Outputs, {_PIN_LIST}")] = None,
-    sensor: Sensor = None,
-    sample_rate: SampleRate = None,
-    sensor_pins: Annotated[str | None, option(SENSOR, "PIN,PIN", f"Its wires, {_PIN_LIST}")] = None,
-    buttons: Buttons = False,
-    learn_normal: LearnNormal = None,
-    spi: Annotated[
-        bool, option(SPI, None, "Serve a microcontroller, and write its C driver.", "--spi")
-    ] = False,
-    spi_pins: Annotated[str | None, option(SPI, "PIN,PIN", f"Its wires, {_PIN_LIST}")] = None,
-    json: common.Json = False,
+    *,
+    output: common.Output,
+    board: str = BOARD("NAME", "One of `fmnn boards`, or FILE.py:CLASS.", "icebreaker"),
+    clock: float | None = BOARD("MHZ", "[default: the fastest; with a sensor, the slowest]"),
+    baud: int | None = BOARD("N", "[default: the board's fastest]"),
+    rx: str | None = BOARD("PIN", "For a board with no serial bridge."),
+    tx: str | None = BOARD("PIN", "For a board with no serial bridge."),
+    free_flash: str | None = BOARD("START-END", "Flash with no boot loader or data, for saves."),
+    parts: Parts,
+    remember: bool | None = STAGES(None, "Save what it learns to flash. [default: if that fits]"),
+    data: Path | None = BOOT("DATA", "A table to learn, from random weights."),
+    seed: int = BOOT("N", "The same seed gives the same bits.", 0, min=0, max=2**32 - 1),
+    presentations: int | None = BOOT("N", "Samples to learn. [default: by the table]", min=1),
+    balance: bool = BOOT.flag("Repeat the rarer classes' rows."),
+    in_pins: str | None = PINS("PIN,PIN", f"Inputs, {_PIN_LIST}"),
+    out_pins: str | None = PINS("PIN,PIN", f"Outputs, {_PIN_LIST}"),
+    sensor_pins: str | None = SENSOR("PIN,PIN", f"Its wires, {_PIN_LIST}"),
+    spi: bool = SPI.flag("Serve a microcontroller, and write its C driver."),
+    spi_pins: str | None = SPI("PIN,PIN", f"Its wires, {_PIN_LIST}"),
+    json: bool = common.JSON,
 ) -> None:
     """Build a bitstream that meets timing, in the folder that -o names.
 
     Example: fmnn build net.json --board icebreaker -o board
     """
-    import msgspec
-
     from fmnn_hdl.board.catalog import find_board
     from fmnn_hdl.board.clock import fastest_baud
     from fmnn_hdl.board.manifest import MANIFEST
@@ -232,40 +185,31 @@ def build(
     from fmnn_hdl.build.boot_training import plan_boot_training
     from fmnn_hdl.build.carry_over import prepare_carry_over
     from fmnn_hdl.build.notes import build_notes
+    from fmnn_hdl.data.table import read_table
     from fmnn_hdl.design import Target, assemble
     from fmnn_hdl.design.bus import HEADER
-    from fmnn_hdl.formats.file import load_network
 
     target = find_board(board)
     target = target.with_free_flash(free_flash) if free_flash else target
     target = replace(target, baud=_checked_baud(baud) or fastest_baud(target, _hertz(clock)))
     written = [target.chip.bitstream, MANIFEST, *[HEADER] * spi]
-    protect([output / name for name in written], [network, data])
-    require_partner(
-        "--data", data, presentations=presentations, seed=seed or None, balance=balance or None
-    )
-    require_partner("--pins or --sensor", pins or sensor, in_pins=in_pins, out_pins=out_pins)
-    require_partner("--sensor", sensor, sensor_pins=sensor_pins)
+    files, lanes, fixed = common.files_in(data), parts.lanes, parts.inference_only
+    protect([output / name for name in written], [network, *files])
+    require_partner("--data", data, presentations=presentations, seed=seed or None, balance=balance)
+    has_pins = parts.pins or parts.sensor
+    require_partner("--pins or --sensor", has_pins, in_pins=in_pins, out_pins=out_pins)
+    require_partner("--sensor", parts.sensor, sensor_pins=sensor_pins)
     require_partner("--spi", spi, spi_pins=spi_pins)
-    plan = Plan(
-        network=load_network(network) if network else None,
-        learns=not inference_only,
-        pins=_pin_options(pins, target_pins, full_scale),
-        sensor=_sensor_options(sensor, sample_rate, buttons, learn_normal),
-        spi=spi,
-        decides=decide or None,
-        remembers=remember,
-    )
+    saved, decides = common.load(network) if network else None, parts.decide or None
+    plan = Plan(network=saved, spi=spi, decides=decides, remembers=remember, **parts.plan_fields())
     assemble(plan, Target.of(target))  # refuses an impossible plan before any long work
-    require_partner(
-        "a network", network, data=data, lanes=lanes, inference_only=inference_only or None
-    )
-    if data and plan.network:
-        if inference_only or sensor:
+    require_partner("a network", network, data=data, lanes=lanes, inference_only=fixed)
+    if files and saved:
+        if fixed or parts.sensor:
             raise UserError("--data cannot go with --inference-only or --sensor.")
         boot = plan_boot_training(
-            plan.network,
-            common.read_rows([data], plan.network),
+            saved,
+            read_table(*files, header=saved.encoding.has_header),
             seed=seed,
             presentations=presentations,
             balance=balance,
@@ -285,7 +229,33 @@ def build(
         plan = built.plan
         arrangement = {"arrangement": plan.arrangement, "lanes": plan.lanes}
         arrangement["remembers"] = bool(plan.remembers)
-        print_json(msgspec.to_builtins(built.report) | arrangement)
+        common.print_json(msgspec.to_builtins(built.report) | arrangement)
+
+
+def tapeout(
+    network: common.NetworkFile,
+    output: Path = OPTION("DIR", "Its folder.", ..., "--output", "-o", file_okay=False),
+    name: str | None = OPTION("tt_um_NAME", "The top module. [default: from the fingerprint]"),
+    author: str = OPTION("NAME", "For the shuttle's data sheet.", "Anonymous"),
+    known: bool | None = OPTION(None, "Judge if rows are known. [default: if that adds no tile]"),
+) -> None:
+    """Write the network as a Tiny Tapeout project, for IHP's 130 nm process.
+
+    Example: fmnn tapeout net.json -o chip --author "Ada Lovelace"
+    """
+    from fmnn_hdl.export.tapeout import fitted_project
+    from fmnn_hdl.targets.asic.process import room
+
+    with common.working("Mapping it to cells"):
+        project = fitted_project(common.load(network), name, known)
+        copies = project.write(output, author.strip() or "Anonymous")
+    if copies:
+        say(f"Copies of the files that were replaced are in {copies}")
+    say(
+        f"Wrote {output}: {project.name} takes {project.tiles} tiles, with about "
+        f"{project.area:,.0f} of the {room(project.tiles):,.0f} µm² of cells that they hold.",
+        "No layout was run. Push it to GitHub, whose action makes and checks one.",
+    )
 
 
 def _hertz(clock_mhz: float | None) -> int:
@@ -299,21 +269,3 @@ def _checked_baud(baud: int | None) -> int | None:
     if baud not in (None, *BAUD_RATES):
         raise UserError(f"--baud must be one of {', '.join(map(str, BAUD_RATES))}, not {baud}.")
     return baud
-
-
-def _pin_options(inputs: Form, targets: Form, full_scale: int | None) -> "PinOptions | None":
-    from fmnn_hdl.design import PinOptions
-
-    require_partner("--pins", inputs, target_pins=targets, full_scale=full_scale)
-    return PinOptions(inputs=inputs, targets=targets, full_scale_hz=full_scale) if inputs else None
-
-
-def _sensor_options(
-    name: str | None, rate: int | None, buttons: bool, seconds: float | None
-) -> "SensorOptions | None":
-    from fmnn_hdl.design import SensorOptions
-
-    require_partner(
-        "--sensor", name, sample_rate=rate, buttons=buttons or None, learn_normal=seconds
-    )
-    return SensorOptions(name, rate, buttons, seconds or 0) if name else None

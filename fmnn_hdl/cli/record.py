@@ -2,28 +2,19 @@
 
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from fmnn_hdl.cli import common
-from fmnn_hdl.cli.common import protect, require_partner, say
+from fmnn_hdl.cli.common import protect, say
+from fmnn_hdl.cli.options import OPTION, require_partner
 from fmnn_hdl.errors import UserError
 
 
 def record(
     on: common.Port,
     output: common.Output,
-    rows: Annotated[
-        int | None, typer.Option(min=1, help="Stop after this many. [default: at Ctrl-C]")
-    ] = None,
-    network: Annotated[
-        Path | None,
-        typer.Option(metavar="NET.json", help="The board's network, for its names and labels."),
-    ] = None,
-    labels: Annotated[
-        str | None, typer.Option(metavar="NAME,NAME", help="For a sensor: its classes, from 0.")
-    ] = None,
+    rows: int | None = OPTION("N", "Stop after this many. [default: at Ctrl-C]", min=1),
+    network: Path | None = OPTION("NET.json", "The board's network, for its names and labels."),
+    labels: str | None = OPTION("NAME,NAME", "For a sensor: its classes, from 0."),
 ) -> None:
     """Save what the board's sensor or pins show, with their labels, as a table to train on.
 
@@ -33,12 +24,11 @@ def record(
     from fmnn_hdl.board.recorder import Recorder
     from fmnn_hdl.board.sensor_recorder import SensorRecorder
     from fmnn_hdl.engines.serial import require_network
-    from fmnn_hdl.formats.file import load_network
 
     if output.is_file():
         raise UserError(f"{output} exists, and would be lost. Name another file, or delete it.")
     protect([output], [network])
-    saved = load_network(network) if network else None
+    saved = common.load(network) if network else None
     with closing(BoardChannel(on)) as board:
         if saved:
             require_network(board, saved)

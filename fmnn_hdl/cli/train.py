@@ -2,16 +2,35 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
 from fmnn_hdl.cli import common
-from fmnn_hdl.cli.common import NETWORK, RESULTS, PresetName, option, protect, say
+from fmnn_hdl.cli.common import NETWORK, RESULTS, say
+from fmnn_hdl.cli.options import Panel, given
+from fmnn_hdl.spec import Preset, shape_text
 
-if TYPE_CHECKING:
-    from fmnn_hdl.training.sizing import Room
+LEARNING = Panel("Learning")
 
-LEARNING = "Learning"
+
+def _number(text: str, **more: Any) -> Any:
+    return LEARNING("N", f"{text} [default: by the table]", **more)
+
+
+@dataclass(kw_only=True)
+class Learning:
+    """The options that go to `TrainingOptions` as they are."""
+
+    preset: Preset | None = NETWORK(None, "[default: tuned]")
+    window: int | None = common.WINDOW
+    presentations: int | None = _number("Samples in one start.", min=1)
+    rate: int | None = _number("Start with one error pulse in 2**N.")
+    stages: int | None = _number("Each stage halves the rate.")
+    ticks: int | None = _number("How long a sample is learned.")
+    predict_ticks: int | None = _number("How long a prediction counts pulses.")
+    offset: int | None = _number("The hidden derivative's offset is 2**-N.")
+    seed: int = common.SEED
 
 
 @contextmanager
@@ -32,96 +51,58 @@ def _progress_bar() -> Iterator[Callable[[int, int], None]]:
         yield advance
 
 
-def _number(text: str, **more: Any) -> Any:
-    return option(LEARNING, "N", f"{text} [default: by the table]", **more)
-
-
-def _room(name: str) -> "Room":
-    from fmnn_hdl.board.catalog import find_board
-    from fmnn_hdl.build.builder import room_on
-
-    return room_on(find_board(name))
-
-
-@common.gathered
 def train(
     data: common.DataOptions,
+    *,
     output: common.Output,
-    hidden: common.Hidden = None,
-    board: Annotated[
-        str | None, option(NETWORK, "NAME", "Pick the most accurate shape that fits this board.")
-    ] = None,
-    reserve: Annotated[
-        common.Names, option(NETWORK, "LABEL", "Keep an output for a class that is taught later.")
-    ] = None,
-    resume: Annotated[Path | None, option(NETWORK, "NET.json", "Go on from this network.")] = None,
-    preset: Annotated[PresetName | None, option(NETWORK, None, "[default: tuned]")] = None,
-    window: common.Window = None,
-    balance: Annotated[
-        bool, option(LEARNING, None, "Present every class equally often.", "--balance")
-    ] = False,
-    presentations: Annotated[int | None, _number("Samples in one start.", min=1)] = None,
-    rate: Annotated[int | None, _number("Start with one error pulse in 2**N.")] = None,
-    stages: Annotated[int | None, _number("Each stage halves the rate.")] = None,
-    ticks: Annotated[int | None, _number("How long a sample is learned.")] = None,
-    predict_ticks: Annotated[int | None, _number("How long a prediction counts pulses.")] = None,
-    offset: Annotated[int | None, _number("The hidden derivative's offset is 2**-N.")] = None,
-    seed: common.Seed = 0,
-    on: common.On = "model",
-    plot: Annotated[Path | None, option(RESULTS, "FILE", "Draw the run in this picture.")] = None,
-    json: common.Json = False,
+    hidden: str | None = NETWORK("N[,N]", "Hidden layers. [default: by the table's size]"),
+    board: str | None = NETWORK("NAME", "Pick the most accurate shape that fits this board."),
+    reserve: list[str] = NETWORK("LABEL", "Keep an output for a class that is taught later."),
+    resume: Path | None = NETWORK("NET.json", "Go on from this network."),
+    balance: bool = LEARNING.flag("Present every class equally often."),
+    learning: Learning,
+    on: str = common.ON,
+    plot: Path | None = RESULTS("FILE", "Draw the run in this picture."),
+    json: bool = common.JSON,
 ) -> None:
     """Train a pulse network, and score it on rows that it has not seen.
 
     Example: fmnn train iris.csv --target species -o net.json
     """
-    protect([output, plot], [*data.paths, resume])
-    layers = None if hidden is None else common.sizes(hidden, "--hidden")
+    common.protect([output, plot], [*data.data, *data.test, resume])
+    layers, room = None if hidden is None else common.sizes(hidden, "--hidden"), None
 
-    from fmnn_hdl.formats.file import load_network
-    from fmnn_hdl.spec import shape_text
-    from fmnn_hdl.training import run as training
+    from fmnn_hdl.training import run
     from fmnn_hdl.training.options import TrainingOptions
 
     if plot:
         from fmnn_hdl.training import plots
 
         plots.require_format(plot)
+    if board:
+        from fmnn_hdl.board.catalog import find_board
+        from fmnn_hdl.build.builder import room_on
+
+        room = room_on(find_board(board))
     options = TrainingOptions(
         hidden=layers,
-        preset=preset.value if preset else None,
-        window=window,
-        presentations=presentations,
-        rate=rate,
-        stages=stages,
-        ticks=ticks,
-        predict_ticks=predict_ticks,
-        offset=offset,
-        room=_room(board) if board else None,
+        room=room,
         class_weight="balanced" if balance else None,
-        seed=seed,
         reserve=reserve or (),
-        **data.choices,
+        **given(learning) | data.choices,
     )
-    old = load_network(resume) if resume else None
-    table, targets, scored = data.read(old, one_class=bool(reserve))
-    with _progress_bar() as progress:
-        trained = training.train(
-            table,
-            targets,
-            options,
-            test=scored,
-            resume=old,
-            on=on,
-            trace=plot is not None,
-            progress=progress,
+    old = common.load(resume) if resume else None
+    table, targets, test = data.read(old, one_class=bool(reserve))
+    with _progress_bar() as bar:
+        trained = run.train(
+            table, targets, options, test=test, resume=old, on=on, trace=bool(plot), progress=bar
         )
     network, score = trained.network, trained.score
     network.with_score(score).save(output)
     if plot:
-        plots.plot_training(trained, table, plot, test=scored)
+        plots.plot_training(trained, table, plot, test=test)
 
-    common.describe_task(network, scored)
+    common.describe_task(network, test)
     say(score)
     if score.on == "rows perhaps learned before":
         say("Use --test for a fair score of a resumed network.")

@@ -7,12 +7,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from fmnn_hdl.cli import common
 from fmnn_hdl.cli.common import say
+from fmnn_hdl.cli.options import OPTION
 from fmnn_hdl.errors import UserError
 
 if TYPE_CHECKING:
@@ -26,12 +25,8 @@ KEYS = [key for key in "1234567890" + string.ascii_letters if key not in (SAVE, 
 def watch(
     network: common.NetworkFile,
     on: common.Port,
-    count: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Stop after N answers.")
-    ] = None,
-    csv: Annotated[
-        bool, typer.Option("--csv", help="Print the columns of `predict --scores`.")
-    ] = False,
+    count: int | None = OPTION("N", "Stop after N answers.", min=1),
+    csv: bool = OPTION.flag("Print the columns of `predict --scores`."),
 ) -> None:
     """Show a board's answers as they come. Keys teach the latest one's class, and save.
 
@@ -43,9 +38,8 @@ def watch(
 
     from fmnn_hdl.board.channel import BoardChannel
     from fmnn_hdl.engines.watch import Watcher
-    from fmnn_hdl.formats.file import load_network
 
-    saved, shown, fault = load_network(network), 0, None
+    saved, shown, fault = common.load(network), 0, None
     # The status line stays below the answers, if they go to the terminal too.
     status = Live(
         console=Console(stderr=True),

@@ -1,4 +1,3 @@
-import inspect
 import json
 import re
 from pathlib import Path
@@ -9,7 +8,7 @@ import pytest
 from sklearn.datasets import load_digits, load_iris
 
 from fmnn_hdl.cli import main
-from fmnn_hdl.cli.freeze import freeze
+from fmnn_hdl.cli.freeze import Search
 from fmnn_hdl.data.table import write_csv
 from fmnn_hdl.formats.file import load_network
 from fmnn_hdl.frozen.circuits.size import estimated_cells
@@ -145,5 +144,4 @@ def test_the_help_states_the_true_defaults():
     numbers = {name: value for name, value in defaults.items() if isinstance(value, float)}
     assert len(numbers) == 7
     for name, value in numbers.items():
-        (option,) = inspect.signature(freeze).parameters[name].annotation.__metadata__
-        assert option.help.endswith(f"[default: {value}]")
+        assert getattr(Search, name).help.endswith(f"[default: {value}]")

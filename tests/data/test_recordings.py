@@ -164,8 +164,10 @@ STEPS = np.arange(800)
         ("c", 10**13 + 50_000_000 * STEPS, 20),
         ("when", np.datetime64("2024-01-05T10:00:00.000") + 40 * STEPS, 25),
         ("c", STEPS, None),
+        ("time_ms", np.array([f"{10 * n} ms" for n in STEPS]), 100),
+        ("when", np.array([f"{20 * n}ms" if n < 50 else f"{n / 50} s" for n in STEPS]), 50),
     ],
-    ids=["exact", "jitter", "no unit", "rounded", "bursts", "seconds", "ns", "text", "counter"],
+    ids="exact jitter bare rounded bursts seconds ns text counter typed two-units".split(),
 )
 def test_a_clock_gives_the_rate_and_its_noise_is_no_jump(name, times, rate):
     encoding = draft(table := timed(name, times))

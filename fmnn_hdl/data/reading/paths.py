@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 from fmnn_hdl.data.reading.cells import fold, listed, natural_order
@@ -31,7 +30,6 @@ _TAKE = re.compile(
     r"|^\d+[-_ ]+(?=\D+$)",  # 03_up
     re.IGNORECASE,
 )
-_warn_once = cache(logging.getLogger(__name__).warning)
 _SESSION = re.compile(r"(train|test|val|valid|validation)(ing)?|(?!class|label)\D+\d+", re.I)
 
 
@@ -56,7 +54,8 @@ def data_files(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
         ((commonest, _),) = Counter(kinds.values()).most_common(1)
         files += [each for each, kind in kinds.items() if kind == commonest]
         if others := [each for each, kind in kinds.items() if kind != commonest]:
-            _warn_once(f"Left out {len(others):,} files that are not {commonest}: {others[0]}, ...")
+            note = f"Left out {len(others):,} files that are not {commonest}: {others[0]}, ..."
+            logging.getLogger(__name__).warning(note)
     return list({os.path.realpath(each): each for each in files}.values())
 
 

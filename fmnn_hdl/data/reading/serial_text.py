@@ -33,22 +33,21 @@ def as_csv(text: str, lines: list[Names]) -> tuple[dict[int, str], tuple[str, ..
     every = [name for names in lines for name in names]
     header = (f"{x} {every[:n].count(x) + 1}" if x in every[:n] else x for n, x in enumerate(every))
     endings, strays = defaultdict[str, set[str]](set), []
-    for number, line in enumerate(text.split("\n"), 1):
-        pairs = _PAIR.findall(line)
-        if (names := tuple(name for name, *_ in pairs)) in lines:
-            for name, value, ending in pairs:
-                endings[name] |= {ending} if any_number(value) is not None else set()
-        elif set(names) & set(every):
-            strays.append(number)
     rows, row = {0: ",".join(header)}, list[str]()
     for number, line in enumerate(text.split("\n"), 1):
         pairs = _PAIR.findall(line)
         if (names := tuple(name for name, *_ in pairs)) in lines:
-            cells = (value + ending * (len(endings[name]) > 1) for name, value, ending in pairs)
-            row = [*row * (names != lines[0]), *cells]
+            row = [] if names == lines[0] else row
+            for name, value, ending in pairs:
+                if ending not in endings[name] and any_number(value) is not None:
+                    endings[name].add(ending)
+                row.append(f"{value}\0{name}\0{ending}" if ending else value)  # settled below
             if names == lines[-1]:
                 rows[number], row = ",".join(row) if len(row) == len(every) else ",", []
         elif line.strip() or len(lines) == 1:  # a blank line may close each row of several lines
             rows[number] = "," * bool(line.strip())
+            strays += [number] * bool(set(names) & set(every))
+    alike = "|".join(re.escape(name) for name in every if len(endings[name]) < 2)
+    dropped = re.compile(rf"\0(?:{alike})\0[^,]*|\0.*?\0")
     notes = (f"Left out {len(strays):,} lines with other names, from line {n}." for n in strays[:1])
-    return rows, tuple(notes)
+    return {number: dropped.sub("", row) for number, row in rows.items()}, tuple(notes)

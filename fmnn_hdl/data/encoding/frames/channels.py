@@ -14,7 +14,7 @@ from fmnn_hdl.data.encoding.features import Feature
 from fmnn_hdl.data.encoding.frames.samples import LONGEST_CLIP, RAW, fit_counts
 from fmnn_hdl.data.encoding.frames.stream import SAME_RATE, Channels, every_frame
 from fmnn_hdl.data.encoding.frames.streams import StreamEncoding
-from fmnn_hdl.data.encoding.frames.timing import RATE_UNIT, clock_times, keeps_rising
+from fmnn_hdl.data.encoding.frames.timing import RATE_UNIT, keeps_rising, read_clock
 from fmnn_hdl.data.reading.cells import quoted
 from fmnn_hdl.data.reading.formats import PCM
 from fmnn_hdl.data.table import Table
@@ -105,7 +105,7 @@ def _column_types(
     for name in (name for name in table.names if name not in exempt):
         if table.unit(name) == PCM:
             types[name] = ColumnType()
-        elif clock_times(table, name) is not None or keeps_rising(table, table.parse(name)[0]):
+        elif read_clock(table, name) or keeps_rising(table, table.parse(name)[0]):
             types[name] = ColumnType(left_out=column_types.CLOCK)
         elif _names_recordings(table, name, frame, ask=not grouped):
             types[name] = RECORDING

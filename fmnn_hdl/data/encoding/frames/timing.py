@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from fmnn_hdl.data.encoding.clocks import TIME_NAME, are_even, name_words
-from fmnn_hdl.data.reading.cells import quoted
+from fmnn_hdl.data.reading.cells import any_number, quoted
 from fmnn_hdl.data.table import Table
 from fmnn_hdl.errors import UserError
 
@@ -26,6 +27,7 @@ _SECONDS = {
 }
 _GUESSES = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}  # the first that gives over 1 Hz
 _TIME_OF_DAY = r"(\d+):(\d\d):(\d\d(?:\.\d+)?)"
+_WITH_UNIT = re.compile(r"([-+]?\d[\d.,]*)\s*([^\W\d]+)")
 
 
 class Timing(NamedTuple):
@@ -36,24 +38,47 @@ class Timing(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def clock_times(table: Table, name: str) -> np.ndarray | None:
-    """Return a column's values if it is a clock: it says so or has no name, and runs one way."""
+class Clock(NamedTuple):
+    """A column's times, and the seconds in their unit if its name, unit or cells say it."""
+
+    times: np.ndarray
+    seconds: float | None
+
+
+def read_clock(table: Table, name: str) -> Clock | None:
+    """Read a column if it is a clock: it says so or has no name, and runs one way."""
+    words = name_words(table, name)
     if re.search(_TIME_OF_DAY, table.cell(name, len(table) // 2)):
         import polars as pl
 
         texts, codes = table.words(name)
         parts = pl.Series(texts).str.extract_groups(_TIME_OF_DAY).struct.unnest().cast(pl.Float64)
-        times, named = (parts.to_numpy() @ [3600, 60, 1])[codes], True
+        times, words = (parts.to_numpy() @ [3600, 60, 1])[codes], "seconds"
     else:
-        times = table.parse(name)[0]
-        named = bool(TIME_NAME.search(name_words(table, name))) or times[0] > UNIX_TIME
+        times, strays = table.parse(name)
+        if len(strays) and (typed := _WITH_UNIT.fullmatch(table.cell(name, strays[0]))):
+            words, (texts, codes) = f"{words} {typed[2].lower()}", table.words(name)
+            times[strays] = np.array([_in_unit(text, words) for text in texts])[codes[strays]]
+    named = TIME_NAME.search(words) or times[0] > UNIX_TIME
     if not (named or (re.fullmatch(r"c\d+", name) and keeps_rising(table, times))):
         return None
-    if keeps_rising(table, -times):
-        return times
     steps = np.diff(times)[np.diff(table.recordings) == 0]
     ups, downs = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    return times if ups > 2 * downs and downs < len(steps) / 20 else None
+    forwards = ups > 2 * downs and downs < len(steps) / 20
+    return Clock(times, _seconds(words)) if forwards or keeps_rising(table, -times) else None
+
+
+@lru_cache
+def _seconds(words: str) -> float | None:
+    return next((x for unit, x in _SECONDS.items() if re.search(rf"\b({unit})\b", words)), None)
+
+
+def _in_unit(text: str, words: str) -> float:
+    """A time such as "10 ms", in the unit that `words` name; NaN for any other text."""
+    if not (typed := _WITH_UNIT.fullmatch(text)) or (value := any_number(typed[1])) is None:
+        return np.nan
+    own, wanted = _seconds(typed[2].lower()), _seconds(words)
+    return value * (own / wanted) if own and wanted else value
 
 
 def keeps_rising(table: Table, values: np.ndarray) -> bool:
@@ -72,20 +97,23 @@ def read_timing(table: Table, signals: Collection[str], others: Collection[str])
     rates, unknown = np.nan_to_num(stated, nan=table.given_rate or np.nan), np.isnan(stated)
     skipped = {table.find(name) for name in (*signals, *others) if table.has(name)}
     names = [name for name in table.names if name not in skipped and unknown.any()]
-    if not (clocks := {x: times for x in names if (times := clock_times(table, x)) is not None}):
+    if not (clocks := {name: clock for name in names if (clock := read_clock(table, name))}):
         return Timing(rates, np.arange(0))
 
-    name = max(clocks, key=lambda x: (keeps_rising(table, clocks[x]), bool(_seconds(table, x))))
-    if keeps_rising(table, -clocks[name]):
+    name = max(
+        clocks, key=lambda x: (keeps_rising(table, clocks[x].times), bool(clocks[x].seconds))
+    )
+    (times, unit), notes = clocks[name], []
+    if keeps_rising(table, -times):
         raise UserError(
             f"{table.source}: the clock {quoted(name)} runs backwards. Put the oldest row first."
         )
     edges = np.searchsorted(table.files, np.arange(len(table.sources) + 1))
     found = [
-        _period_and_jumps(clocks[name][first:end], source)
+        _period_and_jumps(times[first:end], source)
         for source, (first, end) in zip(table.sources, pairwise(edges), strict=True)
     ]
-    periods, unit, notes = np.array([period for period, _ in found]), _seconds(table, name), []
+    periods = np.array([period for period, _ in found])
     usual = np.median(periods[periods > 0]) if (periods > 0).any() else 1
     if not (unit or table.given_rate) and usual != 1 and usual < 1e9:  # steps of 1 count the rows
         word, unit = next((word, x) for word, x in _GUESSES.items() if usual * x < 1)
@@ -102,14 +130,6 @@ def read_timing(table: Table, signals: Collection[str], others: Collection[str])
             f"{'s' * (len(jumps) > 1)}, first on {table.place(jumps[0])}. No frame spans a jump."
         )
     return Timing(rates, jumps, tuple(notes))
-
-
-def _seconds(table: Table, name: str) -> float | None:
-    """The seconds in a clock's unit, if its name, its unit or its text says it."""
-    if ":" in table.cell(name, len(table) // 2):
-        return 1
-    words = name_words(table, name)
-    return next((x for unit, x in _SECONDS.items() if re.search(rf"\b({unit})\b", words)), None)
 
 
 def _period_and_jumps(times: np.ndarray, source: str) -> tuple[float, np.ndarray]:
