@@ -20,7 +20,7 @@ from bench.backprop.circuit import Learner, microcode
 from bench.backprop.model import Format, Model
 from bench.hardware import split
 from fmnn_hdl import open_engine
-from fmnn_hdl.gateware.trainer.spram import SpramStore
+from fmnn_hdl.gateware.trainer.store import SpramStore
 from fmnn_hdl.spec import NetworkSpec, Schedule
 from fmnn_hdl.training import defaults
 

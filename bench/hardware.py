@@ -28,7 +28,7 @@ from fmnn_hdl.data.table import Table
 from fmnn_hdl.engines.commands import row_words, words, write_commands
 from fmnn_hdl.gateware import BlockStore, Network, Op, PulseCore, Trainer, command
 from fmnn_hdl.gateware.commands import begin_commands, train_commands
-from fmnn_hdl.gateware.trainer.spram import SpramStore
+from fmnn_hdl.gateware.trainer.store import SpramStore
 from fmnn_hdl.spec import NetworkSpec, Schedule
 from fmnn_hdl.targets.ice40 import CHIPS
 from fmnn_hdl.training.defaults import first_weights

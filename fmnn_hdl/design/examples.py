@@ -8,8 +8,7 @@ from fmnn_hdl.design.stage import Stage
 from fmnn_hdl.gateware import BlockStore, ExampleMemory
 from fmnn_hdl.gateware.commands import Core, ExtendedOp, Opcode
 from fmnn_hdl.gateware.interface.state import SHORTCUTS, Region
-from fmnn_hdl.gateware.trainer.spram import SpramStore
-from fmnn_hdl.gateware.trainer.store import Store
+from fmnn_hdl.gateware.trainer.store import SpramStore, Store
 from fmnn_hdl.spec import ExampleLayout
 from fmnn_hdl.targets.chip import Usage
 

@@ -13,7 +13,7 @@ from fmnn_hdl.gateware.commands import DATA_BITS, Core, Op, begin_commands, comm
 from fmnn_hdl.gateware.parts.spram import SPRAM_BLOCKS
 from fmnn_hdl.gateware.trainer.boot import Boot
 from fmnn_hdl.gateware.trainer.scorer import Scorer
-from fmnn_hdl.gateware.trainer.spram import SpramStore
+from fmnn_hdl.gateware.trainer.store import SpramStore
 from fmnn_hdl.spec import Schedule
 from fmnn_hdl.targets.chip import Usage
 

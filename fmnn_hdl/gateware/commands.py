@@ -92,6 +92,10 @@ class PlainOp(Opcode):
     REPORT = 0x00, "Answer the state of the board's own work, and its latest answer"
 
 
+ROW_COMMANDS = Op.REWIND, Op.VALUE, Op.PREDICT  # of every network
+LEARNING_COMMANDS = Op.LEARN, Op.SEED, Op.WRITE, Op.READ
+
+
 class Command(data.Struct):
     data: DATA_BITS  # type: ignore[valid-type]
     op: Op
@@ -125,10 +129,8 @@ def answer_counts(words: Any, *, per_row: int = 1, per_record: int = 0, per_clas
     counts |= {command(ExtendedOp.DECIDE, more): per_class + 1 + more for more in (0, 1)}
     counts[ExtendedOp.RECORD.word] = per_record
     by_op = {op: op.answers for op in Op if op.answers} | {Op.PREDICT: per_row}
-    ops = words >> DATA_BITS
-    return sum(count * (words == word) for word, count in counts.items()) + sum(
-        count * (ops == op) for op, count in by_op.items()
-    )
+    extended = sum(count * (words == word) for word, count in counts.items())
+    return extended + sum(count * (words >> DATA_BITS == op) for op, count in by_op.items())
 
 
 class Run(data.Struct):

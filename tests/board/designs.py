@@ -5,7 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.parts.memory import loadable_memory
-from fmnn_hdl.gateware.trainer.spram import SpramStore
+from fmnn_hdl.gateware.trainer.store import SpramStore
 
 
 class Blinker(wiring.Component):

@@ -7,9 +7,7 @@ from amaranth.hdl import Fragment
 
 from fmnn_hdl import NetworkSpec, UserError
 from fmnn_hdl import gateware as blocks
-from fmnn_hdl.gateware.link.buffer import Buffer
 from fmnn_hdl.gateware.parts.tally import Tally
-from fmnn_hdl.gateware.trainer.boot import Boot
 
 pytestmark = pytest.mark.filterwarnings("ignore::amaranth.hdl.UnusedElaboratable")
 SPEC = NetworkSpec(shape=(4, 2))
@@ -17,10 +15,6 @@ SPEC = NetworkSpec(shape=(4, 2))
 
 def trainer(size):
     return blocks.Trainer(blocks.PulseCore(SPEC), store=blocks.BlockStore(size=size))
-
-
-def boot(script):
-    return Boot(blocks.PulseCore(SPEC), script=script)
 
 
 # How to build it, the parameter, a value at its limit, and values beyond.
@@ -47,9 +41,7 @@ LIMITS = [
     (blocks.PulseCore, {"spec": SPEC}, "lanes", 2, [0, 3]),
     (blocks.Network, {"spec": SPEC}, "weights", [896] * 10, [[0] * 9, [897] * 10]),
     (trainer, {}, "size", 5, [4]),
-    (boot, {}, "script", [0], [[], [0x10000], [blocks.command(blocks.Op.READ)]]),
     (Tally, {"inputs": 4}, "max_latency", 2, [1]),
-    (Buffer, {"read_bits": 2}, "write_bits", 16, [3, 32]),
 ]
 
 

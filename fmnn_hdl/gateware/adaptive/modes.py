@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.parts.adders import reached
 from fmnn_hdl.gateware.parts.checks import check_at_least
-from fmnn_hdl.gateware.parts.memory import loadable_memory, scratch_memory
+from fmnn_hdl.gateware.parts.memory import loadable_memory, read, scratch_memory, write
+from fmnn_hdl.gateware.parts.ports import Block, wires_in
 from fmnn_hdl.gateware.parts.states import OneHotStates
 from fmnn_hdl.spec import (
     DISTANCE_BITS,
@@ -23,62 +23,46 @@ from fmnn_hdl.spec import (
 )
 
 
-class ModeDistances(wiring.Component):
+class ModeDistances(Block):
     """Measures a row against each mode of one class in turn, and can teach it to one of them.
 
     `fmnn_hdl.model.modes.Modes` is its model. One adder does all of the arithmetic. To divide by a
     box's width, it adds the distance outside once for each width that 256 holds. To divide by the
     limit, it counts how often that can be subtracted. All inputs but `byte` and `owner` are
     strobes, which may come while `busy` is low.
-
-    Parameters
-    ----------
-    layout : ModeLayout
-    init : sequence of int
-        The state at power-on, as `Modes.state` gives it.
-
-    Members
-    -------
-    byte : In(8)
-    load : In(1)
-        `byte` is the row's next input. Any past the last are ignored.
-    rewind : In(1)
-        Go back to the first input, and to the first byte of the state. The row stays.
-    measure, teach : In(1), owner : In(8)
-        Begin on the modes of the class `owner`, which must be held.
-    busy : Out(1), distance : Out(DISTANCE_BITS)
-    state : Out(8), skip : In(1), write : In(1)
-        The state's byte in turn. `skip` goes to the next, and `write` first stores `byte`.
     """
 
     def __init__(self, layout: ModeLayout, *, init: Sequence[int] = ()) -> None:
         check_at_least("the number of inputs", layout.inputs, 1)
         check_at_least("the number of modes", layout.modes, 1)
         self._layout, self._init = layout, list(init)
-        strobes = dict.fromkeys(["load", "rewind", "measure", "teach", "skip", "write"], In(1))
-        outputs = {"busy": Out(1), "distance": Out(DISTANCE_BITS), "state": Out(8)}
-        super().__init__(strobes | {"byte": In(8), "owner": In(8)} | outputs)
+        super().__init__(
+            byte=In(8),
+            load=In(1),  # `byte` is the row's next input; any past the last are ignored
+            rewind=In(1),  # go back to the first input and the state's first byte; the row stays
+            **wires_in("measure", "teach"),  # begin on the modes of a class
+            owner=In(8),  # that class, which must be held
+            busy=Out(1),
+            distance=Out(DISTANCE_BITS),
+            state=Out(8),  # each of its bytes in turn; they begin as `init`
+            **wires_in("skip", "write"),  # go to the next; `write` first stores `byte`
+        )
 
     def elaborate(self, platform: object) -> Module:
         m, layout = Module(), self._layout
         m.submodules.modes = modes = loadable_memory(8, layout.state_bytes, self._init)
-        stored, storing = modes.read_port(), modes.write_port()
-        states = OneHotStates(
-            m,
-            "IDLE OPEN FIND OWNER ROWS COUNT FETCH REFERENCE SUBTRACT EDGE MOVE WEIGH "
-            "LIMIT SKIP FIRST DIVIDE NEXT CHOOSE",
-        )
+        states, storing = OneHotStates(m), modes.write_port()
         first_state = "REFERENCE" if layout.has_references else "EDGE"
 
         # The modes' bytes are interleaved, so that finding a mode takes no multiplication.
         # `field` is the byte at `address` from the second clock after a step.
         mode, address = Signal(range(layout.modes)), Signal(range(layout.state_bytes))
-        field, step = stored.data, Signal()
+        field, step = read(m, modes, address), Signal()
         with m.If(step | self.skip | self.write):
             m.d.sync += address.eq(address + Mux(self.busy, layout.modes, 1))
         with m.If(self.rewind):
             m.d.sync += address.eq(0)
-        m.d.comb += [stored.addr.eq(address), storing.addr.eq(address), self.state.eq(field)]
+        m.d.comb += [storing.addr.eq(address), self.state.eq(field)]
         m.d.comb += [storing.en.eq(self.write), storing.data.eq(self.byte)]
         column, is_low = Signal(range(layout.inputs + 2), init=1), Signal()
         referring, at_limit = Signal(), Signal()
@@ -110,52 +94,42 @@ class ModeDistances(wiring.Component):
             with m.If(self.measure | self.teach):
                 m.d.sync += [self.busy.eq(1), self.distance.eq(FARTHEST)]
                 states.go("OPEN")
-        with states.during("OPEN"):
+        with states.during("OPEN", then="FIND"):
             m.d.sync += [address.eq(mode), column.eq(1), is_low.eq(0), total.eq(-1), width.eq(1)]
-            states.go("FIND")
-        with states.during("FIND"):
+        with states.during("FIND", then="OWNER"):
             m.d.comb += step.eq(1)
-            states.go("OWNER")
-        with states.during("OWNER"):
+        with states.during("OWNER", then="ROWS"):
             m.d.sync += own.eq((field == self.owner) | ~teaching & (not layout.scaled))
-            states.go("ROWS")
-        with states.during("ROWS"):
+        with states.during("ROWS", then="COUNT"):
             m.d.sync += [free.eq(field == 0), settled.eq(field == SETTLED)]
             m.d.sync += established.eq(_at_least(field, ESTABLISHED))
             with m.If(~starting):
                 m.d.sync += width.eq(width + field)
-            states.go("COUNT")
-        with states.during("COUNT"):
+        with states.during("COUNT", then="NEXT"):
             m.d.comb += [step.eq(1), storing.en.eq(growing & ~settled), storing.data.eq(width)]
             far, near_limit = (_at_least(self.distance, DISTANCE_UNIT >> n) for n in (0, 2))
             moves = ~established | far | near_limit & ~settled
-            states.go("NEXT")
-            with m.If(Mux(growing, moves, own & (established | teaching & ~free))):
-                states.go("FETCH")
+            states.go("FETCH", when=Mux(growing, moves, own & (established | teaching & ~free)))
             with m.If(own & ~established & (free | ~spare_is_free)):
                 m.d.sync += [spare.eq(mode), has_spare.eq(1), spare_is_free.eq(free)]
         with states.during("FETCH"):
             begin_input()
-        with states.during("REFERENCE"):
+        with states.during("REFERENCE", then="SUBTRACT"):
             m.d.comb += [step.eq(1), referring.eq(1)]
-            states.go("SUBTRACT")
-        with states.during("SUBTRACT"):
-            states.go("EDGE")
+        states.pause("SUBTRACT", then="EDGE")
 
         # Each input's high edge, and then its low one. Weighing needs the width, and so both.
-        with states.during("EDGE"):
+        with states.during("EDGE", then="MOVE"):
             m.d.sync += [width.eq(width + field), widths.eq(0)]
             m.d.sync += moved.eq(Mux(starting, ~inverse, (Cat(1, ~inverse) + Cat(1, field))[2:]))
             with m.If(~(is_low & outside & ~growing & layout.scaled)):
                 m.d.sync += room.eq(difference)
-            states.go("MOVE")
-        with states.during("MOVE"):
+        with states.during("MOVE", then="WEIGH"):
             m.d.comb += [step.eq(1), storing.data.eq(moved)]
             m.d.comb += storing.en.eq(growing & (outside | starting))
             m.d.sync += weighing.eq(outside & ~growing & (is_low | (not layout.scaled)))
             with m.If(is_low):
                 m.d.sync += column.eq(column + 1)
-            states.go("WEIGH")
         with states.during("WEIGH"):
             more = widths + width
             m.d.sync += widths.eq(more)
@@ -166,22 +140,19 @@ class ModeDistances(wiring.Component):
                     states.go("EDGE")
                 with m.Elif(reached(column, layout.inputs + 1)):
                     states.go("LIMIT")
-                    with m.If(growing):
-                        states.go("NEXT")
+                    states.go("NEXT", when=growing)
                 with m.Else():
                     begin_input()
 
-        with states.during("LIMIT"):  # a mode that is not established comes back for its second
+        # A mode that is not established comes back for its second limit.
+        with states.during("LIMIT", then="SKIP"):
             m.d.comb += [step.eq(1), at_limit.eq(1)]
             m.d.sync += [room.eq(difference), is_low.eq(1), quotient.eq(0)]
-            states.go("SKIP")
             with m.If(established | is_low):
                 m.d.sync += dividing.eq(1)
                 states.go("FIRST")
-        with states.during("SKIP"):
-            states.go("LIMIT")
-        with states.during("FIRST"):
-            states.go("DIVIDE")
+        states.pause("SKIP", then="LIMIT")
+        states.pause("FIRST", then="DIVIDE")
         with states.during("DIVIDE"):
             m.d.sync += quotient.eq(quotient + 1)
             no_nearer = quotient == self.distance
@@ -192,11 +163,9 @@ class ModeDistances(wiring.Component):
             with m.If(~total[-1] | no_nearer):
                 m.d.sync += [found.eq(1), dividing.eq(0)]
                 states.go("NEXT")
-        with states.during("NEXT"):
+        with states.during("NEXT", then="OPEN"):
             m.d.sync += mode.eq(mode + 1)
-            states.go("OPEN")
-            with m.If(growing | reached(mode, layout.modes - 1)):
-                states.go("CHOOSE")
+            states.go("CHOOSE", when=growing | reached(mode, layout.modes - 1))
         with states.during("CHOOSE"):  # TEACH takes a second pass, over the mode that is to grow
             strange = has_spare & _at_least(self.distance, STRANGE)
             with m.If(teaching & ~growing & (found | has_spare)):
@@ -211,22 +180,20 @@ class ModeDistances(wiring.Component):
     def _inverse(self, m: Module, column: Signal, field: Value, referring: Value) -> Value:
         """Keep the row. Returns 127 less the value in `column`, which counts from 1."""
         m.submodules.row = row = scratch_memory(8, self._layout.inputs + 2)
-        row_in, row_out = row.write_port(), row.read_port()
-        m.d.comb += [row_in.addr.eq(column), row_in.data.eq(self.byte ^ 0x80)]
-        m.d.comb += [row_in.en.eq(self.load), row_out.addr.eq(column)]
+        write(m, row, column, self.byte ^ 0x80, self.load)
         with m.If(self.load & ~reached(column, self._layout.inputs + 1)):
             m.d.sync += column.eq(column + 1)
         with m.If(self.rewind):
             m.d.sync += column.eq(1)
         if not self._layout.has_references:
-            return ~row_out.data
+            return ~read(m, row, column)
+        stored = read(m, row, Mux(referring, field, column))
         value, subtracting = Signal(8, reset_less=True), Signal()
         m.d.sync += subtracting.eq(0)
         with m.If(referring):
-            m.d.comb += row_out.addr.eq(field)
-            m.d.sync += [value.eq(~row_out.data), subtracting.eq(field != 0)]
+            m.d.sync += [value.eq(~stored), subtracting.eq(field != 0)]
         with m.If(subtracting):
-            m.d.sync += value.eq((value + row_out.data)[1:9])
+            m.d.sync += value.eq((value + stored)[1:9])
         return value
 
     def _total(self, m: Module, room: Value, weighing: Value, dividing: Value) -> Signal:

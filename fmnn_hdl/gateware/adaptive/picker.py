@@ -2,7 +2,8 @@
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 
-from fmnn_hdl.gateware.commands import Core, ExtendedOp, Op, is_command
+from fmnn_hdl.gateware.commands import Core, ExtendedOp
+from fmnn_hdl.gateware.interface.forwarder import predict_on
 from fmnn_hdl.spec import CONFIDENCE_BITS, NetworkSpec
 
 
@@ -17,12 +18,7 @@ class Picker(Core):
 
     Unlike a `Decider` it registers neither stream, which suits silicon and is slow on an FPGA. The
     core holds its last answer until the class and the confidence, made from it, have been taken.
-
-    Parameters
-    ----------
-    core : Core
-    spec : NetworkSpec, optional
-        Of a pulse core. Without it, the core answers a class number, with full confidence.
+    With no `spec`, the core answers a class number, with full confidence.
     """
 
     def __init__(self, core: Core, *, spec: NetworkSpec | None = None) -> None:
@@ -31,21 +27,9 @@ class Picker(Core):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.core = core = self.inner
-        given, answers = self.commands, core.answers
-        asked = is_command(given.payload, ExtendedOp.DECIDE)
-        deciding, class_told = Signal(), Signal()
-        m.d.comb += [
-            core.commands.valid.eq(given.valid),
-            core.commands.payload.eq(given.payload),
-            core.commands.payload.op.eq(Mux(asked, Op.PREDICT, given.payload.op)),
-            given.ready.eq(core.commands.ready),
-        ]
-        with m.If(given.ready):
-            m.d.sync += deciding.eq(asked)
-
+        answers, class_told = self.inner.answers, Signal()
         winner, confidence, last = self._pick(m)
-        with m.If(deciding):
+        with m.If(predict_on(m, self, self.inner, ExtendedOp.DECIDE)):
             m.d.comb += [
                 self.answers.valid.eq(answers.valid & last),
                 self.answers.payload.eq(Mux(class_told, Cat(confidence, 1), winner)),
@@ -53,12 +37,6 @@ class Picker(Core):
             ]
             with m.If(self.answers.valid & self.answers.ready):
                 m.d.sync += class_told.eq(~class_told)
-        with m.Else():
-            m.d.comb += [
-                self.answers.valid.eq(answers.valid),
-                self.answers.payload.eq(answers.payload),
-                answers.ready.eq(self.answers.ready),
-            ]
         return m
 
     def _pick(self, m: Module) -> tuple[Value, Value, Value]:

@@ -1,15 +1,13 @@
 """The registers on AXI4-Lite."""
 
-from typing import Any
-
 from amaranth.hdl import Module, Signal
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.buses.profile import CoreProfile
 from fmnn_hdl.gateware.buses.register_map import INDEX_BITS, WORD_BYTES
 from fmnn_hdl.gateware.buses.registers import WORD_BITS, Registers, write_word
 from fmnn_hdl.gateware.commands import Core
+from fmnn_hdl.gateware.parts.ports import Block
 
 _ADDRESS_BITS = INDEX_BITS + 2
 _CHANNELS = {
@@ -21,7 +19,7 @@ _CHANNELS = {
 }
 
 
-class AxiLiteTarget(wiring.Component):
+class AxiLiteTarget(Block):
     """A core as an AXI4-Lite subordinate, 32 bits wide. Every response is OKAY.
 
     A write's address and data are taken together, once its bytes have been used: after four
@@ -49,9 +47,9 @@ class AxiLiteTarget(wiring.Component):
             for channel, members in _CHANNELS.items()
             for name, member in members.items()
         }
-        super().__init__(ports | {"irq": Out(1)})
+        super().__init__(**ports, irq=Out(1))
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.registers = registers = self._registers
         taking = Signal()

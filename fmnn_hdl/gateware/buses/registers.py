@@ -1,16 +1,14 @@
 """The registers, which every bus shares."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.buses import register_map as regs
-from fmnn_hdl.gateware.buses.checker import CommandChecker
-from fmnn_hdl.gateware.buses.profile import CoreProfile
+from fmnn_hdl.gateware.buses.profile import CoreProfile, judge
 from fmnn_hdl.gateware.commands import Command, Core, ExtendedOp, Op, command, is_command
 from fmnn_hdl.gateware.parts.adders import stepped
+from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.pulse import delayed
 
 WORD_BITS = 8 * regs.WORD_BYTES
@@ -19,41 +17,26 @@ BYTE_WRITE = data.StructLayout(
 )
 
 
-class Registers(wiring.Component):
+class Registers(Block):
     """A core behind the register map. Writes come a byte at a time, and reads change nothing.
 
     It holds one command for the core, and takes three clocks over each. Answers that are still
     unread when a command is written are dropped, so no order of accesses can hang a bus.
-
-    Parameters
-    ----------
-    core : Core
-    profile : CoreProfile
-
-    Members
-    -------
-    writes : In(stream of struct)
-        A `byte`, for that `place` in the register of that `index`; the low byte comes first. A
-        command or an input waits while the one before it does.
-    overrun : In(1)
-        A strobe: a bus that cannot wait has lost a byte.
-    reads : Out(array of 32 bits)
-        What each index reads as. STATUS shows a write two clocks after it was taken.
-    irq : Out(1)
+    A command or an input waits while the one before it does.
     """
 
     def __init__(self, core: Core, profile: CoreProfile) -> None:
         self._core, self._profile = core, profile
         super().__init__(
-            {
-                "writes": In(stream.Signature(BYTE_WRITE)),
-                "overrun": In(1),
-                "reads": Out(data.ArrayLayout(WORD_BITS, 1 << regs.INDEX_BITS)),
-                "irq": Out(1),
-            }
+            # A `byte`, for that `place` in the register of that `index`. The low byte comes first.
+            writes=In(stream.Signature(BYTE_WRITE)),
+            overrun=In(1),  # a strobe: a bus that cannot wait has lost a byte
+            # What each index reads as. STATUS shows a write two clocks after it was taken.
+            reads=Out(data.ArrayLayout(WORD_BITS, 1 << regs.INDEX_BITS)),
+            irq=Out(1),
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.core = core = self._core
         status, control = Signal(regs.STATUS.layout), self._written(regs.CONTROL)
@@ -96,14 +79,16 @@ class Registers(wiring.Component):
 
     def _send_commands(self, m: Module, status: data.View, failed: Value) -> Value:
         """Gather a command, check it, and offer it to the core. Returns whether one is in hand."""
-        m.submodules.checker = checker = CommandChecker(self._profile)
         commands, write = self._core.commands, self.writes.payload
         is_input = write.index == regs.ROW.index
         is_word = (write.index == regs.COMMAND.index) & (write.place < 2)
-        padding = checker.has_inputs & (write.place != 0)
+        word, got_input, got_command = Signal(Command, reset_less=True), Signal(), Signal()
+        has_inputs, unknown, misplaced = judge(
+            m, self._profile, word, commands.valid & commands.ready
+        )
+        padding = has_inputs & (write.place != 0)
 
         # Bytes enter the word at its top. An input then moves down, and VALUE follows it.
-        word, got_input, got_command = Signal(Command, reset_less=True), Signal(), Signal()
         pending = got_input | got_command | commands.valid
         taken = self.writes.valid & ~pending
         with m.If(taken | got_input):
@@ -114,18 +99,14 @@ class Registers(wiring.Component):
             got_command.eq(taken & is_word & write.place[0]),
         ]
 
-        bad_row = got_input & checker.has_inputs | got_command & checker.bad_row
-        bad_command = got_command & checker.bad_command
+        bad_row = got_input & has_inputs | got_command & misplaced
+        bad_command = got_command & unknown
         with m.If(~failed):
             m.d.sync += [status.bad_row.eq(bad_row), status.bad_command.eq(bad_command)]
         accepted = (got_input | got_command) & ~(failed | bad_row | bad_command)
         m.d.sync += commands.valid.eq(accepted | commands.valid & ~commands.ready)
-        m.d.comb += [
-            self.writes.ready.eq(~(pending & (is_input | is_word))),
-            commands.payload.eq(word),
-            checker.command.eq(word),
-            checker.passed.eq(commands.valid & commands.ready),
-        ]
+        m.d.comb += self.writes.ready.eq(~(pending & (is_input | is_word)))
+        m.d.comb += commands.payload.eq(word)
         return pending
 
     def _keep_result(self, m: Module) -> tuple[data.View, Value]:

@@ -15,21 +15,7 @@ class SpiCore(Core):
 
     Each of SPI's commands is a turn of an `Arbiter`. While a host has the core they are refused
     with `overrun`, since SPI's row and its place in the weights are lost.
-
-    Parameters
-    ----------
-    core : Core
-    profile : CoreProfile
-    clock_hz : int
-
-    Members
-    -------
-    commands, answers
-        The host's, as in `CoreSignature`.
-    spi_sck, spi_cs_n, spi_copi, spi_cipo, spi_cipo_oe, irq
-        As in `SpiTarget`. `pads` holds these members.
-    timed_out : Out(1)
-        A strobe: a silent host has lost its hold.
+    Its two streams are the host's, `pads` are the target's, and `timed_out` is the arbiter's.
     """
 
     def __init__(self, core: Core, profile: CoreProfile, *, clock_hz: int) -> None:

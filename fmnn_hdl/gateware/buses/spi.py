@@ -1,23 +1,21 @@
 """The registers on SPI."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Module, Mux, Signal
-from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In
 
 from fmnn_hdl.gateware.buses.profile import CoreProfile
 from fmnn_hdl.gateware.buses.register_map import INDEX_BITS, WORD_BYTES
 from fmnn_hdl.gateware.buses.registers import Registers
 from fmnn_hdl.gateware.commands import Core
 from fmnn_hdl.gateware.parts.adders import stepped
+from fmnn_hdl.gateware.parts.ports import Block, wires_in, wires_out
 from fmnn_hdl.gateware.pulse import delayed
 
 WRITE_FLAG = 0x80  # in a transfer's first byte, beside the register's offset
 CLOCKS_PER_BIT = 8  # at least
 
 
-class SpiTarget(wiring.Component):
+class SpiTarget(Block):
     """A core as an SPI peripheral, in mode 0 or 3, with each byte's top bit first.
 
     A transfer is a register's offset, plus 0x80 to write, and then its bytes, low byte first. It
@@ -47,18 +45,14 @@ class SpiTarget(wiring.Component):
     def __init__(self, core: Core, profile: CoreProfile, *, lockable: bool = False) -> None:
         self.registers, self._lockable = Registers(core, profile), lockable
         super().__init__(
-            {
-                "spi_sck": In(1),
-                "spi_cs_n": In(1, init=1),
-                "spi_copi": In(1),
-                "spi_cipo": Out(1),
-                "spi_cipo_oe": Out(1),
-                "irq": Out(1),
-            }
-            | ({"locked": In(1)} if lockable else {})
+            spi_sck=In(1),
+            spi_cs_n=In(1, init=1),
+            spi_copi=In(1),
+            **wires_out("spi_cipo", "spi_cipo_oe", "irq"),
+            **wires_in("locked") if lockable else {},
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.registers = registers = self.registers
         sampled_sck = delayed(m, self.spi_sck, name="sampled_sck")

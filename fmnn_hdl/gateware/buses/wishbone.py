@@ -1,19 +1,17 @@
 """The registers on Wishbone."""
 
-from typing import Any
-
 from amaranth.hdl import Module, Signal
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.buses.profile import CoreProfile
 from fmnn_hdl.gateware.buses.register_map import INDEX_BITS, WORD_BYTES
 from fmnn_hdl.gateware.buses.registers import WORD_BITS, Registers, write_word
 from fmnn_hdl.gateware.commands import Core
+from fmnn_hdl.gateware.parts.ports import Block, wires_in, wires_out
 from fmnn_hdl.gateware.pulse import delayed
 
 
-class WishboneTarget(wiring.Component):
+class WishboneTarget(Block):
     """A core as a Wishbone B4 target: classic cycles, 32 bits wide, with byte granularity.
 
     A read is acknowledged after one clock. A write takes four, or ten for four inputs, and longer
@@ -38,20 +36,15 @@ class WishboneTarget(wiring.Component):
     def __init__(self, core: Core, profile: CoreProfile) -> None:
         self._registers = Registers(core, profile)
         super().__init__(
-            {
-                "wb_cyc": In(1),
-                "wb_stb": In(1),
-                "wb_we": In(1),
-                "wb_adr": In(INDEX_BITS),
-                "wb_sel": In(WORD_BYTES),
-                "wb_dat_w": In(WORD_BITS),
-                "wb_dat_r": Out(WORD_BITS),
-                "wb_ack": Out(1),
-                "irq": Out(1),
-            }
+            **wires_in("wb_cyc", "wb_stb", "wb_we"),
+            wb_adr=In(INDEX_BITS),
+            wb_sel=In(WORD_BYTES),
+            wb_dat_w=In(WORD_BITS),
+            wb_dat_r=Out(WORD_BITS),
+            **wires_out("wb_ack", "irq"),
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.registers = registers = self._registers
         strobed, done = self.wb_cyc & self.wb_stb, Signal()

@@ -1,61 +1,37 @@
 """The one adder that does all the arithmetic of `FrameFeatures`."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Module, Mux, Signal, signed
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.frame_spec import WORD_BITS
 from fmnn_hdl.gateware.features.program import WORD
+from fmnn_hdl.gateware.parts.ports import Block, wires_in
 
 
-class Accumulator(wiring.Component):
+class Accumulator(Block):
     """A register that adds, subtracts, halves, and multiplies by shifts and adds.
 
     Each operation takes one clock, and a product takes `Ratio.clocks`. With no strobe, the operand
     is added, so an operand of zero holds the total.
-
-    Members
-    -------
-    operand : In(signed(32))
-    total : Out(signed(32))
-    subtract : In(1)
-        Negate the operand.
-    load : In(1)
-        The result is the operand alone. With `subtract` it is inverted, one less than negated,
-        which lets this choice share the adder's cells.
-    halve, clear : In(1)
-        Halve the result, or make it zero.
-    ratio : In(the layout of a `Ratio`)
-    set_ratio : In(1)
-        Take `ratio` for the next product.
-    multiply : In(1)
-        Clear the total first, and then hold this high until `multiplied`.
-    wants_operand : Out(1)
-        During a product, the operand must be the multiplicand while this is high, and else zero.
-    multiplied : Out(1)
-        This clock is the product's last.
     """
 
     def __init__(self) -> None:
         super().__init__(
-            {
-                "operand": In(signed(WORD_BITS)),
-                "total": Out(signed(WORD_BITS)),
-                "subtract": In(1),
-                "load": In(1),
-                "halve": In(1),
-                "clear": In(1),
-                "ratio": In(WORD["ratio"].shape),
-                "set_ratio": In(1),
-                "multiply": In(1),
-                "wants_operand": Out(1),
-                "multiplied": Out(1),
-            }
+            operand=In(signed(WORD_BITS)),
+            total=Out(signed(WORD_BITS)),
+            subtract=In(1),
+            # The result is the operand alone. With `subtract` it is inverted, one less than
+            # negated, which lets this choice share the adder's cells.
+            load=In(1),
+            **wires_in("halve", "clear"),  # the result
+            ratio=In(WORD["ratio"].shape),
+            set_ratio=In(1),  # take it for the next product
+            multiply=In(1),  # clear the total first, and then hold this high until `multiplied`
+            wants_operand=Out(1),  # meanwhile the operand is the multiplicand, or else zero
+            multiplied=Out(1),  # this clock is the product's last
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         # Bits below the point go lowest first, each with a halving; then the units are counted off.
         left = Signal.like(self.ratio, reset_less=True)

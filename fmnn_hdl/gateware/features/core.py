@@ -1,7 +1,5 @@
 """A front end that lets any core take raw samples."""
 
-from typing import Any
-
 import numpy as np
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
 
@@ -10,7 +8,7 @@ from fmnn_hdl.gateware.commands import EXTENDED_DATA_BITS, Core, ExtendedOp, Op
 from fmnn_hdl.gateware.features.frame_features import FrameFeatures
 from fmnn_hdl.gateware.interface.forwarder import Forwarder
 from fmnn_hdl.gateware.parts.adders import reached
-from fmnn_hdl.gateware.parts.memory import scratch_memory
+from fmnn_hdl.gateware.parts.memory import read, scratch_memory, write
 from fmnn_hdl.spec import INPUT_BITS
 
 COMMANDS = (
@@ -50,7 +48,7 @@ class FramedCore(Core):
         self.inner, self.frames = inner, frames
         super().__init__()
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.front = front = FrameFeatures(self.frames)
         forwarder = Forwarder(m, self, self.inner, keeps=COMMANDS)
@@ -97,16 +95,10 @@ class FramedCore(Core):
         """Store each frame. Returns the feature to send next, and whether it is the last."""
         count, features = len(self.frames.features), front.features
         m.submodules.row = memory = scratch_memory(INPUT_BITS, count)
-        writer, reader = memory.write_port(), memory.read_port()
         column = Signal(range(count))
         last = reached(column, count - 1)
         with m.If(features.valid | sent):
             m.d.sync += column.eq(Mux(last, 0, column + 1))
-        m.d.comb += [
-            features.ready.eq(1),
-            writer.en.eq(features.valid),
-            writer.addr.eq(column),
-            writer.data.eq(features.payload),
-            reader.addr.eq(column),  # in time, since sending takes two clocks or more
-        ]
-        return reader.data, last
+        m.d.comb += features.ready.eq(1)
+        write(m, memory, column, features.payload, features.valid)
+        return read(m, memory, column), last  # in time, since sending takes two clocks or more

@@ -5,7 +5,7 @@ from operator import or_
 from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, ResetInserter, Signal, Value, signed
-from amaranth.lib import stream, wiring
+from amaranth.lib import stream
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.frame_spec import (
@@ -22,12 +22,13 @@ from fmnn_hdl.gateware.features.onsets import OnsetDetector
 from fmnn_hdl.gateware.features.open_frames import OpenFrames
 from fmnn_hdl.gateware.features.program import Program
 from fmnn_hdl.gateware.features.records import BAND, LOW, TOTALS, Records
+from fmnn_hdl.gateware.parts.ports import Block, wires_out
 from fmnn_hdl.spec import INPUT_BITS
 
 _MEAN, _LEVEL, _PEAK, _TROUGH = map(STATISTICS.index, ("mean", "level", "peak", "trough"))
 
 
-class FrameFeatures(wiring.Component):
+class FrameFeatures(Block):
     """Turns a stream of samples into the features of each frame, with no multiplier.
 
     The samples are not stored: each goes through its channel's filters at once, and their outputs
@@ -59,16 +60,13 @@ class FrameFeatures(wiring.Component):
     def __init__(self, spec: FrameSpec) -> None:
         self.spec = spec
         super().__init__(
-            {
-                "samples": In(stream.Signature(signed(SAMPLE_BITS))),
-                "features": Out(stream.Signature(signed(INPUT_BITS))),
-                "last": Out(1),
-                "idle": Out(1),
-                "restart": In(1),
-            }
+            samples=In(stream.Signature(signed(SAMPLE_BITS))),
+            features=Out(stream.Signature(signed(INPUT_BITS))),
+            **wires_out("last", "idle"),
+            restart=In(1),
         )
 
-    def elaborate(self, platform: Any) -> Any:
+    def elaborate(self, platform: object) -> Any:
         m = Module()
         m.submodules.program = self._program = Program(self.spec)
         m.submodules.records = self._records = Records(self.spec)

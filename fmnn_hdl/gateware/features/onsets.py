@@ -1,61 +1,33 @@
 """Finding where events begin, against a background that is followed."""
 
-from typing import Any
-
 from amaranth.hdl import Module, Mux, Signal
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from fmnn_hdl.frame_spec import (
-    BACKGROUND_FALL,
-    BACKGROUND_RISE,
-    JUMP,
-    LOGARITHM_BITS,
-    FrameSpec,
-)
+from fmnn_hdl.frame_spec import BACKGROUND_FALL, BACKGROUND_RISE, JUMP, LOGARITHM_BITS, FrameSpec
 from fmnn_hdl.gateware.parts.adders import reached
+from fmnn_hdl.gateware.parts.ports import Block, wires_in
 from fmnn_hdl.gateware.pulse import delayed
 
 
-class OnsetDetector(wiring.Component):
-    """Sums each block's magnitudes, and judges its loudness by the rules in `Onset`.
-
-    Members
-    -------
-    add : In(1), magnitude : In
-    total : Out
-        The block's sum so far.
-    ends_block : Out(1)
-        This row is a block's last.
-    judge : In(1), loudness : In
-        A strobe after such a row. The logarithm of `total` must have stood for a clock before it.
-    early : In(1)
-        This row is in the first quarter of the frame.
-    begins : Out(1)
-        From `judge` until `next_row`: the frame in hand is dropped, and the next row begins one.
-    next_row : In(1), completes : In(1)
-        A strobe, and whether the row that it leaves is the frame's last.
-    loudest : Out
-        Of the blocks that have ended in this frame.
-    """
+class OnsetDetector(Block):
+    """Sums each block's magnitudes, and judges its loudness by the rules in `Onset`."""
 
     def __init__(self, spec: FrameSpec) -> None:
         assert spec.onset
         self._onset, self._pause = spec.onset, spec.pause_blocks
-        strobes = dict.fromkeys(["add", "judge", "early", "next_row", "completes"], In(1))
         super().__init__(
-            {
-                **strobes,
-                "magnitude": In(spec.magnitude_bits),
-                "total": Out(range(spec.largest_block_total + 1), init=spec.onset.floor),
-                "ends_block": Out(1),
-                "loudness": In(LOGARITHM_BITS),
-                "begins": Out(1),
-                "loudest": Out(LOGARITHM_BITS),
-            }
+            add=In(1),
+            magnitude=In(spec.magnitude_bits),
+            total=Out(range(spec.largest_block_total + 1), init=spec.onset.floor),  # of the block
+            ends_block=Out(1),  # this row is a block's last
+            judge=In(1),  # a strobe after such a row
+            loudness=In(LOGARITHM_BITS),  # the logarithm of `total`, from a clock before `judge`
+            begins=Out(1),  # until `next_row`: drop the frame in hand; the next row begins one
+            loudest=Out(LOGARITHM_BITS),  # of the blocks that have ended in this frame
+            **wires_in("next_row", "early", "completes"),  # as in `OpenFrames`
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         onset, loudness, row = self._onset, self.loudness, Signal(range(self._onset.block))
         m.d.comb += self.ends_block.eq(reached(row, onset.block - 1))

@@ -1,53 +1,33 @@
 """Where a row lies in each of the frames that overlap it."""
 
-from typing import Any
-
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.frame_spec import FrameSpec
+from fmnn_hdl.gateware.parts.ports import Block
 
 
-class OpenFrames(wiring.Component):
+class OpenFrames(Block):
     """Counts rows, and visits the `spec.open_frames` frames in turn, from the oldest.
 
     Each frame has a bank of totals, which the next frame to begin takes over. Before the first
     frame of a bank and after each one's end, the bank gathers totals that nothing reads.
-
-    Members
-    -------
-    next_frame : In(1)
-        Visit the next frame; after the newest, the oldest again.
-    next_row : In(1)
-    bank, part : Out
-        Of the visited frame, at this row.
-    begins_part : Out(1)
-        This row is the first of that part.
-    early : Out(1)
-        This row is in the first quarter of the newest frame.
-    newest : Out(1)
-        The visited frame is the newest.
-    completes : Out(1)
-        This row is the oldest frame's last.
     """
 
     def __init__(self, spec: FrameSpec) -> None:
         self._spec = spec
         super().__init__(
-            {
-                "next_frame": In(1),
-                "next_row": In(1),
-                "bank": Out(range(spec.open_frames)),
-                "part": Out(range(spec.parts)),
-                "begins_part": Out(1),
-                "early": Out(1),
-                "newest": Out(1),
-                "completes": Out(1),
-            }
+            next_frame=In(1),  # visit the next; after the newest, the oldest again
+            next_row=In(1),
+            bank=Out(range(spec.open_frames)),  # of the visited frame
+            part=Out(range(spec.parts)),  # of that frame, in which this row lies
+            begins_part=Out(1),  # this row is that part's first
+            early=Out(1),  # this row is in the first quarter of the newest frame
+            newest=Out(1),  # the visited frame is the newest
+            completes=Out(1),  # this row is the oldest frame's last
         )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         spec, last_bank = self._spec, self._spec.open_frames - 1
         oldest_age = last_bank * spec.hop

@@ -8,8 +8,8 @@ from itertools import zip_longest
 from typing import Any
 
 from amaranth.hdl import Module, Mux, Signal, signed
-from amaranth.lib import data, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib import data
+from amaranth.lib.wiring import Out
 
 from fmnn_hdl.frame_spec import (
     FACTOR_BITS,
@@ -21,7 +21,8 @@ from fmnn_hdl.frame_spec import (
     Ratio,
 )
 from fmnn_hdl.gateware.parts.adders import reached
-from fmnn_hdl.gateware.parts.memory import loadable_memory
+from fmnn_hdl.gateware.parts.memory import loadable_memory, read
+from fmnn_hdl.gateware.parts.ports import Block, wires_in
 
 _RATIO = {"factor": FACTOR_BITS, "shift": SHIFT_BITS}
 
@@ -38,33 +39,25 @@ WORD = data.UnionLayout(
 )
 
 
-class Program(wiring.Component):
-    """Shows one word at a time.
-
-    Members
-    -------
-    word : Out(WORD)
-        Undefined until the first `rewind`.
-    last_gain : Out(1)
-        The word is the gain of the last feature.
-    step, rewind : In(1)
-        Show the next word, or the first, on the next clock.
-    """
+class Program(Block):
+    """Shows one word at a time."""
 
     def __init__(self, spec: FrameSpec) -> None:
         self._words = program_words(spec)
-        super().__init__({"word": Out(WORD), "last_gain": Out(1), "step": In(1), "rewind": In(1)})
+        super().__init__(
+            word=Out(WORD),  # undefined until the first `rewind`
+            last_gain=Out(1),  # it is the gain of the last feature
+            **wires_in("step", "rewind"),  # show the next word, or the first, on the next clock
+        )
 
-    def elaborate(self, platform: Any) -> Module:
+    def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.memory = memory = loadable_memory(WORD, len(self._words), self._words)
-        port, counter = memory.read_port(), Signal(range(len(self._words)), reset_less=True)
-        m.d.comb += [
-            port.addr.eq(Mux(self.rewind, 0, counter + self.step)),
-            self.word.eq(port.data),
-            self.last_gain.eq(reached(counter, len(self._words) - 2)),
-        ]
-        m.d.sync += counter.eq(port.addr)
+        counter = Signal(range(len(self._words)), reset_less=True)
+        address = Mux(self.rewind, 0, counter + self.step)[: len(counter)]
+        m.d.sync += counter.eq(address)
+        m.d.comb += self.word.eq(read(m, memory, address))
+        m.d.comb += self.last_gain.eq(reached(counter, len(self._words) - 2))
         return m
 
 

@@ -14,7 +14,8 @@ from fmnn_hdl.gateware.flash.nor import FLASH_PINS, Access, NorController
 from fmnn_hdl.gateware.interface.forwarder import Forwarder
 from fmnn_hdl.gateware.link.crc import SerialCrc
 from fmnn_hdl.gateware.parts.adders import reached
-from fmnn_hdl.gateware.parts.memory import loadable_memory
+from fmnn_hdl.gateware.parts.memory import loadable_memory, read
+from fmnn_hdl.gateware.parts.ports import forward, wires_out
 from fmnn_hdl.gateware.parts.states import OneHotStates
 from fmnn_hdl.gateware.pulse import delayed
 
@@ -63,12 +64,12 @@ class FlashCore(Core):
         self._core, self._sections, self._header = core, sections, layout.header(key, words)
         self._nor = NorController(words=HEADER_WORDS + words + CRC_WORDS)
         self._base, self.pads = base, FLASH_PINS
-        flags = dict.fromkeys(["booted", "kept", "failed"], Out(1))
-        super().__init__(**FLASH_PINS, **flags, busy=Out(1, init=1))
+        super().__init__(**FLASH_PINS, **wires_out("booted", "kept", "failed"), busy=Out(1, init=1))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.nor = nor = self._nor
+        forward(m, self, nor, *FLASH_PINS)
         forwarder = Forwarder(m, self, self._core, held=True)
         asked, question = forwarder.taken(ExtendedOp.FLASH, hold=True), forwarder.word.data
         m.d.comb += forwarder.reply_word.eq(Cat(self.kept, self.failed, nor.absent))
@@ -77,8 +78,6 @@ class FlashCore(Core):
         marking, loading, writing = Signal(init=1), Signal(), Signal()
         slot, amending, retrying, saving = Signal(), Signal(), Signal(), self.booted
         m.d.comb += [
-            Cat(self.cs_n, self.sck, self.copi).eq(Cat(nor.cs_n, nor.sck, nor.copi)),
-            nor.cipo.eq(self.cipo),
             nor.access.eq(Mux(writing, Access.WRITE, Mux(amending, Access.AMEND, Access.READ))),
             nor.base.eq(Mux(slot, self._base + layout.SLOT_BYTES, self._base)),
         ]
@@ -92,14 +91,11 @@ class FlashCore(Core):
             m.d.sync += word.eq(Cat(nor.read, word))
         marks = [Signal(MARK_BITS, name=f"mark_{n}", reset_less=True) for n in range(2)]
         newer = delayed(m, _is_mark(marks[1]) & (marks[0] != _next_mark(marks[1])), name="newer")
-        next_mark = delayed(m, _next_mark(Mux(slot, marks[0], marks[1])), name="next_mark")
-        in_body = Signal(reset_less=True)
-        part, entered, differs, restart = self._stream(
-            m, word, next_mark, writing, amending, in_body
-        )
+        mark = delayed(m, _next_mark(Mux(slot, marks[0], marks[1])), name="next_mark")
+        part, entered, in_body, differs, restart = self._stream(m, word, mark, writing, amending)
         m.d.sync += nor.last.eq(marking | amending | part[-1])
 
-        select, read, write = (Signal(16, name=name) for name in ("select", "read", "write"))
+        select, reading, giving = (Signal(16, name=n) for n in ("select", "reading", "giving"))
         # Before and after the sections, `select` is a plain REWIND.
         filling = Signal()
         for number, section in enumerate(self._sections, 2):
@@ -108,68 +104,50 @@ class FlashCore(Core):
                 m.d.comb += select.eq(section.select)
                 m.d.comb += filling.eq(loading & (~clearing | section.volatile))
             with m.If(part[number] | (number == 2)):
-                m.d.comb += [read.eq(section.read), write.eq(section.write | word[:bits])]
+                m.d.comb += [reading.eq(section.read), giving.eq(section.write | word[:bits])]
 
         ended, target, wrote, selecting = Signal(), Signal(), Signal(), Signal()
         m.d.sync += restart.eq(0)
         with m.If(entered):
             m.d.sync += selecting.eq(1)
-        states = OneHotStates(
-            m,
-            "BEGIN SETTLE CHOOSE ASK FETCH MOVE MOVED GIVE STORE SELECT NEXT "
-            "END JUDGE COMPARE ORDER FINISH RELEASE LISTEN SAVE VERIFY",
-        )
-        with states.during("BEGIN"):
+        states = OneHotStates(m)
+        with states.during("BEGIN", then="SETTLE"):
             m.d.sync += restart.eq(1)
-            states.go("SETTLE")
-        with states.during("SETTLE"):
-            states.go("CHOOSE")
+        states.pause("SETTLE", then="CHOOSE")
         # A command is sent by a state of its own, since it enables many flip-flops.
         with states.during("CHOOSE"), m.If(forwarder.idle):
             states.go("FETCH")
-            with m.If(writing & in_body):
-                states.go("ASK")
-        with states.during("ASK"):
-            forwarder.send(read)
-            states.go("FETCH")
+            states.go("ASK", when=writing & in_body)
+        with states.during("ASK", then="FETCH"):
+            forwarder.send(reading)
         with states.during("FETCH"), m.If(forwarder.idle):
             m.d.sync += nor.valid.eq(1)
             states.go("MOVE")
         with states.during("MOVE"), m.If(nor.ready):
             m.d.sync += [nor.valid.eq(0), ended.eq(nor.last)]
             states.go("MOVED")
-            with m.If(filling):
-                states.go("GIVE")
-        with states.during("MOVED"):
-            states.go("STORE")
-        with states.during("GIVE"):
-            forwarder.send(write)
-            states.go("STORE")
+            states.go("GIVE", when=filling)
+        states.pause("MOVED", then="STORE")
+        with states.during("GIVE", then="STORE"):
+            forwarder.send(giving)
         with states.during("STORE"), m.If(forwarder.idle):
             states.go("NEXT")
-            with m.If(selecting & (~in_body | select.any())):
-                states.go("SELECT")
-        with states.during("SELECT"):
+            states.go("SELECT", when=selecting & (~in_body | select.any()))
+        with states.during("SELECT", then="NEXT"):
             forwarder.send(select)
-            states.go("NEXT")
-        with states.during("NEXT"):
+        with states.during("NEXT", then="CHOOSE"):
             m.d.sync += selecting.eq(0)
-            states.go("CHOOSE")
-            with m.If(ended):
-                states.go("END")
-        with states.during("END"):
-            states.go("BEGIN")
+            states.go("END", when=ended)
+        with states.during("END", then="BEGIN"):
             with m.If(writing | amending):
                 m.d.sync += [writing.eq(0), amending.eq(writing), marking.eq(amending)]
                 m.d.sync += [target.eq(slot), slot.eq(slot & writing)]
             with m.Elif(marking):
                 m.d.sync += [Cat(marks).eq(Cat(marks[1], word)), slot.eq(1)]
-                with m.If(slot):
-                    states.go("COMPARE")
+                states.go("COMPARE", when=slot)
             with m.Else():
                 states.go("JUDGE")
-        with states.during("JUDGE"):
-            states.go("BEGIN")
+        with states.during("JUDGE", then="BEGIN"):
             with m.If(loading | saving & ~differs):
                 m.d.sync += self.kept.eq(~clearing)
                 states.go("FINISH")
@@ -183,18 +161,15 @@ class FlashCore(Core):
                     m.d.sync += [loading.eq(1), clearing.eq(1)]
                 with m.Else():
                     states.go("FINISH")
-        with states.during("COMPARE"):
-            states.go("ORDER")
-        with states.during("ORDER"):
+        states.pause("COMPARE", then="ORDER")
+        with states.during("ORDER", then="BEGIN"):
             m.d.sync += [marking.eq(0), retrying.eq(0), slot.eq(newer)]
-            states.go("BEGIN")
-        with states.during("FINISH"):
+        with states.during("FINISH", then="RELEASE"):
             with m.If(wrote):
                 m.d.sync += self.failed.eq(~(self.kept & (slot == target)))
             m.d.sync += [loading.eq(0), clearing.eq(0), self.busy.eq(0), self.booted.eq(1)]
-            states.go("RELEASE")
-        with states.during("RELEASE"), m.If(forwarder.release()):
-            states.go("LISTEN")
+        with states.during("RELEASE"):
+            states.go("LISTEN", when=forwarder.release())
         with states.during("LISTEN"), m.If(asked):
             m.d.sync += wrote.eq(question[0])
             with m.If(question[0]):
@@ -204,34 +179,32 @@ class FlashCore(Core):
             with m.Else():
                 forwarder.reply()
                 states.go("RELEASE")
-        with states.during("SAVE"):
+        with states.during("SAVE", then="BEGIN"):
             m.d.sync += [self.busy.eq(1), writing.eq(1), slot.eq(~slot)]
-            states.go("BEGIN")
-        with states.during("VERIFY"):
+        with states.during("VERIFY", then="BEGIN"):
             m.d.sync += [self.busy.eq(1), marking.eq(1), slot.eq(0)]
-            states.go("BEGIN")
         return m
 
     def _stream(
-        self, m: Module, word: Value, mark: Value, writing: Value, amending: Value, in_body: Signal
-    ) -> tuple[Signal, Signal, Signal, Signal]:
+        self, m: Module, word: Value, mark: Value, writing: Value, amending: Value
+    ) -> tuple[Signal, ...]:
         """Make the bits of a slot, and compare them with the flash's.
 
-        Returns the part of the slot in hand, one-hot; a strobe as the next begins; whether the
-        flash has differed; and the strobe that starts again. It drives `in_body`.
+        Returns the part of the slot in hand, one-hot; a strobe as the next begins; whether it is
+        a section; whether the flash has differed; and the strobe that starts again.
         """
         nor = self._nor
         m.submodules.crc = crc = SerialCrc()
         bits = np.unpackbits(np.frombuffer(self._header, np.uint8)).tolist()
         m.submodules.header = header = loadable_memory(1, len(bits), bits)
-        header_bit = header.read_port()
+        header_bit = read(m, header, Cat(nor.index, nor.offset[:3]))
 
         sizes = [1, HEADER_WORDS - 1, *(section.words for section in self._sections), 1, 1]
         part = Signal(len(sizes), init=1, reset_less=True)  # a reset leads to `restart`
         differs, restart = Signal(), Signal()
         ends = Cat(reached(nor.offset, end - 1) for end in accumulate(sizes))
         ending = delayed(m, (delayed(m, ends, name="ends") & part).any(), name="ending")
-        in_crc = Signal(reset_less=True)
+        in_body, in_crc = Signal(reset_less=True), Signal(reset_less=True)
         with m.If(part_done := delayed(m, nor.ready & ending, name="part_done")):
             m.d.sync += [part.eq(part << 1), in_body.eq(part[1:-3].any())]
             m.d.sync += in_crc.eq(part[-3:-1].any())
@@ -240,8 +213,7 @@ class FlashCore(Core):
         mark_bit = Cat(mark, Const(-1, 16 - MARK_BITS))[::-1].bit_select(nor.index, 1)
         mark_bit = delayed(m, mark_bit | ~amending, name="mark_bit")
         m.d.comb += [
-            header_bit.addr.eq(Cat(nor.index, nor.offset[:3])),
-            nor.bit.eq(Mux(in_body, word[-1], Mux(in_crc, crc.out, header_bit.data & mark_bit))),
+            nor.bit.eq(Mux(in_body, word[-1], Mux(in_crc, crc.out, header_bit & mark_bit))),
             crc.step.eq(nor.shifted),
             crc.clear.eq(part[0]),
             crc.rotate.eq(in_crc),
@@ -251,7 +223,7 @@ class FlashCore(Core):
             m.d.sync += differs.eq(1)
         with m.If(restart):
             m.d.sync += [part.eq(1), Cat(in_body, in_crc, differs).eq(0)]
-        return part, part_done, differs, restart
+        return part, part_done, in_body, differs, restart
 
 
 def _is_mark(bits: Value) -> Value:

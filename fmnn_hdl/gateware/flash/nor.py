@@ -3,9 +3,9 @@
 import enum
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, ValueLike
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.parts.states import OneHotStates
 from fmnn_hdl.gateware.pulse import delayed
 
@@ -24,56 +24,27 @@ class Access(enum.IntEnum):
     WRITE = 3  # erase each block on coming to it, and program
 
 
-class NorController(wiring.Component):
-    """Reads or writes a run of 16-bit words from `base` on, one bit at a time, highest first.
+class NorController(Block):
+    """Reads or writes a run of up to `words` 16-bit words, one bit at a time, highest first.
 
     It first wakes the chip, which an iCE40 leaves in deep power-down. It waits for the chip before
     each instruction, except that a status of all ones means that there is no chip to wait for.
-
-    Parameters
-    ----------
-    words : int
-        In the longest run.
-
-    Members
-    -------
-    cs_n, sck, copi, cipo
-        The chip's pins, in SPI mode 0. A bit lasts four clocks.
-    access : In(Access), base : In(24)
-        Steady during a run. `base` is a byte address, and its bits that `offset` covers are zero.
-    valid : In(1)
-        Move the word at `offset`. Hold it until `ready`.
-    last : In(1)
-        End the run with this word. Steady from the word's middle until `ready`.
-    ready : Out(1)
-        A strobe that comes with the word's last `shifted`.
-    offset : Out, index : Out(4)
-        The word in the run, and the bit in the word. `offset` moves on the clock after `ready`.
-    bit : In(1)
-        To be written. It is taken on the clock after `shifted`, and while a word waits to start.
-    shifted : Out(1)
-        A strobe for each bit of a word: `copi` is the bit that was offered, and `read` the chip's.
-    read : Out(1)
-    absent : Out(1)
-        The last status was all ones.
     """
 
     def __init__(self, *, words: int) -> None:
         super().__init__(
-            {
-                **FLASH_PINS,
-                "access": In(Access),
-                "base": In(24),
-                "valid": In(1),
-                "last": In(1),
-                "ready": Out(1),
-                "offset": Out(max((words - 1).bit_length(), _WAKE_BITS + 1)),
-                "index": Out(4),
-                "bit": In(1),
-                "shifted": Out(1),
-                "read": Out(1),
-                "absent": Out(1),
-            }
+            **FLASH_PINS,  # in SPI mode 0
+            access=In(Access),  # steady during a run, as `base` is
+            base=In(24),  # the run's byte address; its bits that `offset` covers are zero
+            valid=In(1),  # move the word at `offset`; hold it until `ready`
+            last=In(1),  # end the run with this word; steady from its middle until `ready`
+            ready=Out(1),  # a strobe with the word's last `shifted`, a clock before `offset` moves
+            offset=Out(max((words - 1).bit_length(), _WAKE_BITS + 1)),
+            index=Out(4),  # of the bit in the word
+            bit=In(1),  # to write; taken on the clock after `shifted`, and while a word waits
+            shifted=Out(1),  # a strobe for each bit of a word; `copi` is the one that was offered
+            read=Out(1),  # the chip's
+            absent=Out(1),  # the last status was all ones
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -114,37 +85,29 @@ class NorController(wiring.Component):
         closing = delayed(m, self.last | writing & offset[:PAGE_BITS].all(), name="closing")
         address = self.base | Cat(Const(0, 8), offset[PAGE_BITS:])
 
-        states = OneHotStates(
-            m,
-            "START WAKE WAKING IDLE ASK STATUS JUDGE ASKED ENABLE "
-            "ENABLED INSTRUCTION BLOCK PAGE BYTE HIGH LOW BETWEEN CLOSE",
-        )
+        states, bits, selections = OneHotStates(m), [], []
 
-        bits, selections = [], []
+        def sending(name: str, byte: ValueLike, then: str, select: ValueLike = 1) -> None:
+            """A state that only sends a byte."""
+            with states.during(name):
+                send(byte, then, select)
 
-        def send(value: ValueLike, then: str, *, select: ValueLike = 1) -> None:
-            byte = (Const(0, 8) | value)[:8]
-            bits.append(states.open & byte[::-1].bit_select(place, 1))
+        def send(byte: ValueLike, then: str, select: ValueLike = 1) -> None:
+            bits.append(states.open & (Const(0, 8) | byte)[:8][::-1].bit_select(place, 1))
             selections.append(states.open & select)
-            with m.If(byte_done):
-                states.go(then)
+            states.go(then, when=byte_done)
 
-        def wait(then: str) -> None:
-            m.d.comb += waiting.eq(1)
-            with m.If(self.valid & ~self.ready):
-                states.go(then)
-
-        with states.during("START"):
-            send(0, "WAKE", select=0)
-        with states.during("WAKE"):
-            send(RELEASE_POWER_DOWN, "WAKING")
+        sending("START", 0, "WAKE", select=0)
+        sending("WAKE", RELEASE_POWER_DOWN, "WAKING")
         with states.during("WAKING"):
             m.d.sync += counting.eq(byte_done)
             with m.If(byte_done & offset[_WAKE_BITS]):
                 m.d.sync += rewinding.eq(1)
                 states.go("IDLE")
-        with states.during("IDLE"):
-            wait("ASK")
+        for name, then in ("IDLE", "ASK"), ("BETWEEN", "HIGH"):
+            with states.during(name):
+                m.d.comb += waiting.eq(1)
+                states.go(then, when=self.valid & ~self.ready)
         with states.during("ASK"):
             m.d.sync += present.eq(0)
             send(READ_STATUS, "STATUS")
@@ -156,40 +119,29 @@ class NorController(wiring.Component):
             m.d.sync += self.absent.eq(self.read & ~present)
             with m.If(~self.read):  # the status ends with its busy bit
                 m.d.sync += present.eq(0)
-            with m.If(phase[1]):
-                states.go("ASKED")
+            states.go("ASKED", when=phase[1])
         with states.during("ASKED"):
             send(0, "ENABLE", select=0)
-            with m.If(byte_done & present):
-                states.go("ASK")
-        with states.during("ENABLE"):
-            send(WRITE_ENABLE, "ENABLED", select=writing)
-        with states.during("ENABLED"):
-            send(0, "INSTRUCTION", select=0)
-        with states.during("INSTRUCTION"):
-            send(Mux(erasing, BLOCK_ERASE, Mux(writing, PAGE_PROGRAM, READ_DATA)), "BLOCK")
-        with states.during("BLOCK"):
-            send(address[16:], "PAGE")
-        with states.during("PAGE"):
-            send(address[8:16], "BYTE")
+            states.go("ASK", when=byte_done & present)
+        sending("ENABLE", WRITE_ENABLE, "ENABLED", select=writing)
+        sending("ENABLED", 0, "INSTRUCTION", select=0)
+        instruction = Mux(erasing, BLOCK_ERASE, Mux(writing, PAGE_PROGRAM, READ_DATA))
+        sending("INSTRUCTION", instruction, "BLOCK")
+        sending("BLOCK", address[16:], "PAGE")
+        sending("PAGE", address[8:16], "BYTE")
         with states.during("BYTE"):
             send(0, "HIGH")
             with m.If(byte_done):
                 m.d.sync += erased.eq(erasing)
-                with m.If(erasing):
-                    states.go("CLOSE")
+                states.go("CLOSE", when=erasing)
         with states.during("HIGH"):
             m.d.comb += moving.eq(1)
             send(0, "LOW")
         with states.during("LOW"):
             m.d.comb += [moving.eq(1), self.index[3].eq(1)]
             send(0, "BETWEEN")
-            with m.If(byte_done & closing):
-                states.go("CLOSE")
-        with states.during("BETWEEN"):
-            wait("HIGH")
-        with states.during("CLOSE"):
-            send(0, "IDLE", select=0)
+            states.go("CLOSE", when=byte_done & closing)
+        sending("CLOSE", 0, "IDLE", select=0)
         m.d.sync += own_bits.eq(Cat(Cat(bits[n::4]).any() for n in range(4)))
         m.d.comb += selected.eq(Cat(selections).any())
         return m

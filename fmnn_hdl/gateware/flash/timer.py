@@ -4,10 +4,10 @@ import math
 from typing import Any
 
 from amaranth.hdl import Module, Signal
-from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In
 
 from fmnn_hdl.gateware.parts.adders import counted, reached
+from fmnn_hdl.gateware.parts.ports import Block, wires_out
 from fmnn_hdl.gateware.pulse import delayed
 
 QUIET_SECONDS = 5
@@ -15,35 +15,22 @@ REFILL_SECONDS = 1800
 ALLOWANCE = 15
 
 
-class SaveTimer(wiring.Component):
+class SaveTimer(Block):
     """Asks for a save once learning has stopped for `QUIET_SECONDS`, and bounds the wear.
 
     Each such save spends one of an allowance, which is `ALLOWANCE` at power-on and regains one
     every `REFILL_SECONDS`. Learning that never stops is saved at those moments.
-
-    Parameters
-    ----------
-    tick_hz : float
-        The rate of `tick`, which need not be even.
-
-    Members
-    -------
-    tick : In(1)
-        A strobe, two clocks apart or more.
-    learned : In(1)
-        A strobe: the state has changed.
-    request : In(1)
-        Save what has changed without waiting, and outside the allowance, when this rises.
-    due : Out(1)
-    saved : In(1)
-        A strobe that ends `due`.
-    unsaved : Out(1)
     """
 
     def __init__(self, *, tick_hz: float) -> None:
         self._quiet_ticks = math.ceil(QUIET_SECONDS * tick_hz)
-        inputs = dict.fromkeys(["tick", "learned", "request", "saved"], In(1))
-        super().__init__({**inputs, "due": Out(1), "unsaved": Out(1)})
+        super().__init__(
+            tick=In(1),  # a strobe, two clocks apart or more, which need not be even
+            learned=In(1),  # a strobe: the state has changed
+            request=In(1),  # as it rises, save any change at once, and outside the allowance
+            **wires_out("due", "unsaved"),
+            saved=In(1),  # a strobe that ends both
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

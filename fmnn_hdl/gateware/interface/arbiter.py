@@ -18,19 +18,8 @@ class Arbiter(Forwarder):
 
     A host's first command waits for the turn to end. The host then has the core until it sends
     RECORD with odd data, or has been silent for `HOLD_SECONDS` or up to twice that.
-
-    Parameters
-    ----------
-    tick, tick_hz
-        A strobe that keeps the time, and its rate.
-    guests : sequence of Opcode
-        Commands that are carried out between two turns, and do not give the host the core.
-
-    Attributes
-    ----------
-    hosted : Signal
-    timed_out : Signal
-        A strobe: a silent host has lost the core.
+    `guests` are commands that are carried out between two turns, and do not give it the core.
+    `tick` is a strobe that keeps the time.
     """
 
     def __init__(
@@ -44,7 +33,8 @@ class Arbiter(Forwarder):
         guests: Sequence[Opcode] = (),
     ) -> None:
         super().__init__(m, outer, inner)
-        self.hosted, self.timed_out, given = Signal(), Signal(), self.given
+        self.hosted, given = Signal(), self.given
+        self.timed_out = Signal()  # a strobe: a silent host has lost the core
 
         # The first tick may be nearly over, so it does not count.
         silence = Signal(math.ceil(HOLD_SECONDS * tick_hz).bit_length() + 1, reset_less=True)

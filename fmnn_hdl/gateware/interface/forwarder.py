@@ -5,7 +5,23 @@ from collections.abc import Sequence
 from amaranth.hdl import Module, Mux, Signal, Value, ValueLike
 
 from fmnn_hdl.gateware.commands import Command, Core, Op, Opcode, is_command
+from fmnn_hdl.gateware.parts.ports import forward
 from fmnn_hdl.gateware.pulse import delayed
+
+
+def predict_on(m: Module, outer: Core, inner: Core, op: Opcode) -> Signal:
+    """Join two cores with no register, so with no handshake between them, and make `op` a PREDICT.
+
+    Returns whether the answers in hand are to `op`. The stage then takes them over.
+    """
+    m.submodules.core = inner
+    forward(m, outer, inner, "commands", "answers")
+    asked, in_hand = is_command(outer.commands.payload, op), Signal(name=op.name.lower())
+    with m.If(asked):
+        m.d.comb += inner.commands.payload.op.eq(Op.PREDICT)
+    with m.If(outer.commands.ready):
+        m.d.sync += in_hand.eq(asked)
+    return in_hand
 
 
 class Forwarder:
@@ -17,47 +33,23 @@ class Forwarder:
     `release`. Those three and `seize` are called under the stage's own conditions, such as in a
     state of its FSM, and each returns whether it succeeds on this clock.
 
-    Parameters
-    ----------
-    outer, inner : Core
-        The stage, and the core inside it, which becomes the submodule `core`.
-    keeps : sequence of Opcode
-        Commands that are not handed on.
-    held : bool
-        Whether the stage holds the stream after a reset.
-
-    Attributes
-    ----------
-    word : Command
-        The last command that was taken or sent.
-    held : Signal
-    idle : Value
-        The inner core has taken every command, and given every answer.
-    answer : Signal(16), answered : Value
-        An answer of the inner core, on the clock that the stage takes it.
-    accepting : Signal
-        Drive it low to make the inner core's answers wait. It is high if left alone.
-    relaying : Signal
-        Drive it high throughout a hold to let those answers out, and not to the stage.
-    reply_word : Signal(16)
-        Drive it with what `reply` is to answer, and keep it steady until that is taken.
+    `inner` becomes the submodule `core`. It does not get the commands that the stage `keeps`. With
+    `held`, the stage holds the stream after a reset.
     """
 
     def __init__(
-        self,
-        m: Module,
-        outer: Core,
-        inner: Core,
-        *,
-        keeps: Sequence[Opcode] = (),
-        held: bool = False,
+        self, m: Module, outer: Core, inner: Core, keeps: Sequence[Opcode] = (), held: bool = False
     ) -> None:
         m.submodules.core = inner
         given, sent, answers = outer.commands, inner.commands, inner.answers
         self._m, self._outer, self._sent, self.given = m, outer, sent, given
-        self.word, self.held = sent.payload, Signal(init=held)
-        self.taking, self.idle = given.valid & given.ready, ~sent.valid & sent.ready
-        self.accepting, self.relaying, self.reply_word = Signal(init=1), Signal(), Signal(16)
+        self.taking, self.held = given.valid & given.ready, Signal(init=held)
+        self.word = sent.payload  # the last command that was taken or sent
+        self.idle = ~sent.valid & sent.ready  # every command is taken, and every answer given
+        # The stage may drive these three.
+        self.accepting = Signal(init=1)  # low to make the inner core's answers wait
+        self.relaying = Signal()  # high throughout a hold to let those answers out instead
+        self.reply_word = Signal(16)  # what `reply` answers; steady until that is taken
         self._holding, self._sending, self._replying = Signal(), Signal(), Signal()
         self._own = Signal(Command)
 
@@ -71,6 +63,7 @@ class Forwarder:
         with m.If(self._holding):
             m.d.sync += self.held.eq(1)
 
+        # The stage gets each `answer` of the inner core on the clock of `answered`.
         collecting = self.held & ~self.relaying
         self.answer, self.answered = answers.payload, answers.valid & collecting & self.accepting
         m.d.comb += [

@@ -46,26 +46,17 @@ def selected(m: Module, commands: stream.Interface, region: Region) -> Value:
 
 
 class StatePort:
-    """The strobes with which a stage serves its region.
+    """The strobes with which a stage serves its region. REWIND goes back to its first word.
 
-    Attributes
-    ----------
-    rewind
-        Go back to the first word.
-    read
-        It starts a hold: `reply` with the next word, and `release`.
-    write
-        The next word is `forwarder.word.data`. With `slow_write` it starts a hold too.
+    `read` starts a hold: `reply` with the next word, and `release`. On `write`, the next word is
+    `forwarder.word.data`.
     """
 
-    def __init__(
-        self, m: Module, forwarder: Forwarder, region: Region, *, slow_write: bool = False
-    ) -> None:
+    def __init__(self, m: Module, forwarder: Forwarder, region: Region) -> None:
         own, given = selected(m, forwarder.given, region), forwarder.given.payload
-        reads, writes = (own & (given.op == op) for op in (Op.READ, Op.WRITE))
-        if shortcuts := SHORTCUTS.get(region):
-            reads |= is_command(given, shortcuts[0])
-            writes |= is_command(given, shortcuts[1])
-        self.rewind = forwarder.taken(Op.REWIND)
+        reads, writes = (
+            own & (given.op == op) | is_command(given, shortcut)
+            for op, shortcut in zip((Op.READ, Op.WRITE), SHORTCUTS[region], strict=True)
+        )
         self.read = forwarder.taken_if(reads, "read", hold=True)
-        self.write = forwarder.taken_if(writes, "write", hold=slow_write)
+        self.write = forwarder.taken_if(writes, "write")

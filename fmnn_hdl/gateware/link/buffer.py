@@ -3,53 +3,32 @@
 from collections.abc import Sequence
 
 from amaranth import Cat, Const, Module, Signal
-from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware.parts.memory import BLOCK_ROWS
+from fmnn_hdl.gateware.parts.ports import Block
 
 CELL_BITS = 2  # an iCE40 block RAM's narrowest port
 
 
-class Buffer(wiring.Component):
-    """Words of 16 bits, lowest first, written or read in every clock. Latency: one clock.
-
-    Parameters
-    ----------
-    write_bits, read_bits : int
-        The width of each side: 2, 4, 8 or 16.
-    words : int
-    init : sequence of int
-        The first words at power-on.
-
-    Members
-    -------
-    read : In(1)
-        High to read, low to write. Yosys joins a wide read port only if this is not inverted
-        on its way here; otherwise it spends a block RAM on every two bits.
-    write_address, write_data, read_address : In
-    read_data : Out(read_bits)
-    """
+class Buffer(Block):
+    """Words of 16 bits, lowest first, written or read in every clock. Latency: one clock."""
 
     def __init__(
-        self, *, write_bits: int, read_bits: int, words: int = 256, init: Sequence[int] = ()
+        self, *, write_bits: int, read_bits: int, words: int = BLOCK_ROWS, init: Sequence[int] = ()
     ) -> None:
-        for bits in (write_bits, read_bits):
-            if bits not in (2, 4, 8, 16):
-                raise UserError(f"a buffer's port must be 2, 4, 8 or 16 bits wide, not {bits}")
         self._words = words
         self._cells, shifts = words * 16 // CELL_BITS, range(0, 16, CELL_BITS)
         self._init = [word >> shift & (1 << CELL_BITS) - 1 for word in init for shift in shifts]
         super().__init__(
-            {
-                "read": In(1),
-                "write_address": In(range(words * 16 // write_bits)),
-                "write_data": In(write_bits),
-                "read_address": In(range(words * 16 // read_bits)),
-                "read_data": Out(read_bits),
-            }
+            # Low to write. If this is inverted on its way here, Yosys does not join a wide read
+            # port, and spends a block RAM on every two bits.
+            read=In(1),
+            write_address=In(range(words * 16 // write_bits)),
+            write_data=In(write_bits),
+            read_address=In(range(words * 16 // read_bits)),
+            read_data=Out(read_bits),
         )
 
     def elaborate(self, platform: object) -> Module:

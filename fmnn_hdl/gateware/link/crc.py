@@ -1,33 +1,23 @@
 """zlib's CRC-32, one bit at a time."""
 
 from amaranth import Cat, Module, Signal
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
+
+from fmnn_hdl.gateware.parts.ports import Block, wires_in
 
 REFLECTED_POLYNOMIAL = 0xEDB88320
 
 
-class SerialCrc(wiring.Component):
-    """A CRC that is read out by rotating it, so that it can go on from there. Latency: one clock.
+class SerialCrc(Block):
+    """A CRC that is read out by rotating it, and can go on from there. Latency: one clock."""
 
-    Members
-    -------
-    clear : In(1)
-        Start again. Takes effect with `step`.
-    step : In(1)
-        Take `bit` into the CRC, or rotate it.
-    rotate : In(1)
-        A step moves on to the CRC's next bit; 32 of them leave it as it was.
-    bit : In(1)
-    out : Out(1)
-        The CRC's lowest bit.
-    """
-
-    clear: In(1)  # type: ignore[valid-type]
-    step: In(1)  # type: ignore[valid-type]
-    rotate: In(1)  # type: ignore[valid-type]
-    bit: In(1)  # type: ignore[valid-type]
-    out: Out(1)  # type: ignore[valid-type]
+    def __init__(self) -> None:
+        super().__init__(
+            **wires_in("step", "bit"),  # take this bit into the CRC
+            clear=In(1),  # a step starts again instead
+            rotate=In(1),  # a step moves on to the CRC's next bit; 32 of them leave it as it was
+            out=Out(1),  # the CRC's lowest bit
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

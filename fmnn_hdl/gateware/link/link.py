@@ -3,21 +3,15 @@
 from collections.abc import Sequence
 
 from amaranth import Cat, Const, Module, Mux, Signal
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.commands import CoreSignature
 from fmnn_hdl.gateware.link.buffer import Buffer
 from fmnn_hdl.gateware.link.cursor import Cursor
-from fmnn_hdl.gateware.link.framing import (
-    MAX_ANSWERS,
-    MIN_DIVISOR,
-    SEQUENCE_BITS,
-    USUAL_ANSWERS,
-    VERSION,
-)
+from fmnn_hdl.gateware.link.framing import MIN_DIVISOR, SEQUENCE_BITS, USUAL_ANSWERS, VERSION
 from fmnn_hdl.gateware.link.uart import Receiver, Transmitter
 from fmnn_hdl.gateware.parts.checks import check_at_least
+from fmnn_hdl.gateware.parts.ports import Block
 
 
 class _State:
@@ -40,48 +34,27 @@ class _State:
         self.header_bit = Signal(reset_less=True)  # of a reply, at the cursor
 
 
-class Link(wiring.Component):
+class Link(Block):
     """Receives a frame, checks it, runs its commands once, and sends their answers.
 
     A command is offered three clocks after the one before was taken, and an answer is taken two
     clocks after it is offered. One block RAM holds a request. Another holds the answers in its
     lower half, and the identity in its upper half, which is never written.
 
-    Parameters
-    ----------
-    divisor : int
-        Clocks per bit, 4 or more.
-    identity : sequence of int
-        The words with which the link answers a hello; no more than `answers`.
-    answers : int
-        The most in one frame: 128, or 256 for a further block RAM.
-
-    Members
-    -------
-    rx : In(1)
-    tx : Out(1)
-    core : In(CoreSignature)
-        For `wiring.connect(m, link.core, core)`. Every output comes straight from a register
-        or a block RAM.
+    A bit lasts `divisor` clocks, and a hello is answered with the words of `identity`. A frame has
+    up to 128 `answers`, or 256 for a further block RAM. Every output to `core` comes straight from
+    a register or a block RAM.
     """
-
-    rx: In(1, init=1)  # type: ignore[valid-type]
-    tx: Out(1, init=1)  # type: ignore[valid-type]
-    core: In(CoreSignature())  # type: ignore[valid-type]
 
     def __init__(
         self, *, divisor: int, identity: Sequence[int], answers: int = USUAL_ANSWERS
     ) -> None:
         check_at_least("the clocks in a bit", divisor, MIN_DIVISOR)
-        if answers not in (USUAL_ANSWERS, MAX_ANSWERS):
-            raise ValueError(
-                f"A frame holds {USUAL_ANSWERS} or {MAX_ANSWERS} answers, not {answers}"
-            )
         if len(identity) > answers or not all(0 <= word < 1 << 16 for word in identity):
             raise ValueError(f"An identity is at most {answers} 16-bit words, not {identity}")
         self.identity = tuple(int(word) for word in identity)
         self.divisor, self._answers = divisor, answers
-        super().__init__()
+        super().__init__(rx=In(1, init=1), tx=Out(1, init=1), core=In(CoreSignature()))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -101,7 +74,7 @@ class Link(wiring.Component):
 
     def _receive(self, m: Module, state: _State, cursor: Cursor, commands: Buffer) -> None:
         """Store a request, take its header apart as it passes, and check its CRC."""
-        m.submodules.receiver = uart = Receiver(divisor=self.divisor)
+        m.submodules.receiver = uart = Receiver(self.divisor)
         length, bit_before = Signal(8, reset_less=True), Signal(reset_less=True)
         m.d.comb += [
             uart.rx.eq(self.rx),
@@ -171,7 +144,7 @@ class Link(wiring.Component):
 
     def _send(self, m: Module, state: _State, cursor: Cursor, answers: Buffer) -> None:
         """Reply with the identity or the answers. A bit is ready three clocks after the last."""
-        m.submodules.transmitter = uart = Transmitter(divisor=self.divisor)
+        m.submodules.transmitter = uart = Transmitter(self.divisor)
         index, word, hello = cursor.index, cursor.word[: len(state.answered)], state.hello
         last = Signal(reset_less=True)
         ended = cursor.word_done & cursor.in_crc[1] & state.sending

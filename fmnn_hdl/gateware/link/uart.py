@@ -4,69 +4,44 @@ The first bit of each byte tells a mark (1) from seven bits of a frame (0).
 """
 
 from amaranth import Const, Module, Mux, Signal, Value
-from amaranth.lib import wiring
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
-from fmnn_hdl.gateware.link.framing import MIN_DIVISOR
 from fmnn_hdl.gateware.parts.adders import stepped
-from fmnn_hdl.gateware.parts.checks import check_at_least
+from fmnn_hdl.gateware.parts.ports import Block, wires_out
 from fmnn_hdl.gateware.pulse import delayed
 
 # The ten slots of a byte are numbered so that bit 3 is set in those of its eight data bits.
 START_SLOT, MARK_SLOT, STOP_SLOT = 7, 8, 0
 
 
-class _Uart(wiring.Component):
-    def __init__(self, *, divisor: int) -> None:
-        check_at_least("the clocks in a bit", divisor, MIN_DIVISOR)
+def _bit_clock(m: Module, divisor: int, idle: Value) -> Signal:
+    """A strobe every `divisor` clocks. The first comes half a bit after `idle` falls."""
+    timer, tick = Signal(range(divisor), reset_less=True), Signal(reset_less=True)
+    # A `Mux` would set some bits and clear others. An iCE40's tile can do only one of the two,
+    # so the carry chain of a slow baud rate would be cut into pieces, and set the clock rate.
+    half, held = divisor - divisor // 2, idle.replicate(len(timer))
+    m.d.sync += timer.eq(Mux(tick, 0, half & held | stepped(timer) & ~held))
+    m.d.sync += tick.eq((timer == divisor - 2) & ~idle)
+    return tick
+
+
+class Receiver(Block):
+    """Samples each bit in its middle, two clocks late. Framing errors are left to the CRC."""
+
+    def __init__(self, divisor: int) -> None:
         self.divisor = divisor
-        super().__init__()
-
-    def _bit_clock(self, m: Module, idle: Value) -> Signal:
-        """A strobe every `divisor` clocks. The first comes half a bit after `idle` falls."""
-        timer = Signal(range(self.divisor), reset_less=True)
-        tick = Signal(reset_less=True)
-        # A `Mux` would set some bits and clear others. An iCE40's tile can do only one of the two,
-        # so the carry chain of a slow baud rate would be cut into pieces, and set the clock rate.
-        half, held = self.divisor - self.divisor // 2, idle.replicate(len(timer))
-        m.d.sync += [
-            timer.eq(Mux(tick, 0, half & held | stepped(timer) & ~held)),
-            tick.eq((timer == self.divisor - 2) & ~idle),
-        ]
-        return tick
-
-
-class Receiver(_Uart):
-    """Samples each bit in its middle, two clocks late. Framing errors are left to the CRC.
-
-    Parameters
-    ----------
-    divisor : int
-        Clocks per bit, 4 or more.
-
-    Members
-    -------
-    rx : In(1)
-        The pin, which need not be synchronous.
-    mark : Out(1)
-        High for one clock when an odd byte arrives.
-    valid : Out(1)
-        High for one clock at each of the upper seven bits of an even byte.
-    bit : Out(1)
-        That bit.
-    """
-
-    rx: In(1, init=1)  # type: ignore[valid-type]
-    mark: Out(1)  # type: ignore[valid-type]
-    valid: Out(1)  # type: ignore[valid-type]
-    bit: Out(1)  # type: ignore[valid-type]
+        super().__init__(
+            rx=In(1, init=1),  # the pin, which need not be synchronous
+            mark=Out(1),  # a strobe: an odd byte has arrived
+            **wires_out("valid", "bit"),  # a strobe for each upper bit of an even byte
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.synchronizer = FFSynchronizer(self.rx, self.bit, init=1)
         busy = Signal()
-        tick = self._bit_clock(m, idle=~busy)
+        tick = _bit_clock(m, self.divisor, idle=~busy)
         slot = Signal(4, reset_less=True)
         carrying, at_mark = Signal(), delayed(m, slot == MARK_SLOT, name="at_mark")
 
@@ -85,37 +60,22 @@ class Receiver(_Uart):
         return m
 
 
-class Transmitter(_Uart):
-    """Sends a run of bits as even bytes, the last one padded with zeros, and `END` marks.
+class Transmitter(Block):
+    """Sends a run of bits as even bytes, the last one padded with zeros, and `END` marks."""
 
-    Parameters
-    ----------
-    divisor : int
-        Clocks per bit, 4 or more.
-
-    Members
-    -------
-    tx : Out(1)
-        The pin, from a register.
-    valid : In(1)
-        High from the first bit of a run until the last has been taken.
-    bit : In(1)
-        The next bit, due `divisor` clocks after the one before was taken.
-    taken : Out(1)
-        High in the clock that takes `bit`.
-    end : In(1)
-        Asks for an `END` mark after the byte in hand.
-    """
-
-    tx: Out(1, init=1)  # type: ignore[valid-type]
-    valid: In(1)  # type: ignore[valid-type]
-    bit: In(1)  # type: ignore[valid-type]
-    taken: Out(1)  # type: ignore[valid-type]
-    end: In(1)  # type: ignore[valid-type]
+    def __init__(self, divisor: int) -> None:
+        self.divisor = divisor
+        super().__init__(
+            tx=Out(1, init=1),  # the pin, from a register
+            valid=In(1),  # from the first bit of a run until the last has been taken
+            bit=In(1),  # due `divisor` clocks after the one before was taken
+            taken=Out(1),
+            end=In(1),  # asks for an `END` mark after the byte in hand
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        tick = self._bit_clock(m, idle=Const(0))
+        tick = _bit_clock(m, self.divisor, idle=Const(0))
         slot = Signal(4, init=START_SLOT)
         owed, marking, carrying = Signal(), Signal(), Signal()
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from amaranth.hdl import ShapeLike
+from amaranth.hdl import Module, ShapeLike, ValueLike
 from amaranth.lib.memory import Memory
 
 BLOCK_ROWS = 256
@@ -25,15 +25,7 @@ def loadable_memory(shape: ShapeLike, depth: int, init: Iterable[Any] = ()) -> M
 
     Read ports must be synchronous. On the chip, reading an address in the clock that writes it
     gives an undefined word: no logic is spent on that case, so the design must ignore that word.
-
-    Parameters
-    ----------
-    shape : shape-like
-        Shape of a word.
-    depth : int
-        Words needed. It is rounded up to a multiple of 256, the rows of one block RAM.
-    init : iterable
-        The first words; the rest are zero.
+    The depth is rounded up to whole block RAMs, and the words after `init` are zero.
     """
     return Memory(
         shape=shape,
@@ -41,3 +33,17 @@ def loadable_memory(shape: ShapeLike, depth: int, init: Iterable[Any] = ()) -> M
         init=init,
         attrs=_BLOCK_RAM | {"fmnn_patch": 1},
     )
+
+
+def read(m: Module, memory: Memory, address: ValueLike, enable: ValueLike = 1) -> Any:
+    """The word at `address`, a clock later. Call this and `write` outside any `m.If`."""
+    port = memory.read_port()
+    m.d.comb += [port.addr.eq(address), port.en.eq(enable)]
+    return port.data
+
+
+def write(
+    m: Module, memory: Memory, address: ValueLike, word: ValueLike, enable: ValueLike
+) -> None:
+    port = memory.write_port()
+    m.d.comb += [port.addr.eq(address), port.data.eq(word), port.en.eq(enable)]

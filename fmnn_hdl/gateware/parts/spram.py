@@ -3,10 +3,11 @@
 from random import Random
 
 from amaranth.hdl import ClockSignal, Instance, Module, Mux
-from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from fmnn_hdl.gateware.parts.memory import read
+from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.pulse import delayed
 
 SPRAM_BLOCKS = 4
@@ -15,7 +16,7 @@ SPRAM_WIDTH = 16
 _NIBBLES = SPRAM_WIDTH // 4
 
 
-class Spram(wiring.Component):
+class Spram(Block):
     """One SB_SPRAM256KA: 16,384 words of 16 bits, which a bitstream cannot fill.
 
     Members
@@ -29,13 +30,11 @@ class Spram(wiring.Component):
 
     def __init__(self) -> None:
         super().__init__(
-            {
-                "address": In(range(SPRAM_WORDS)),
-                "write": In(1),
-                "write_data": In(SPRAM_WIDTH),
-                "nibbles": In(_NIBBLES, init=(1 << _NIBBLES) - 1),
-                "read_data": Out(SPRAM_WIDTH),
-            }
+            address=In(range(SPRAM_WORDS)),
+            write=In(1),
+            write_data=In(SPRAM_WIDTH),
+            nibbles=In(_NIBBLES, init=(1 << _NIBBLES) - 1),
+            read_data=Out(SPRAM_WIDTH),
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -63,13 +62,12 @@ class SimulatedSpram(Spram):
         m = Module()
         noise = Random(0).choices(range(1 << SPRAM_WIDTH), k=SPRAM_WORDS)
         m.submodules.words = words = Memory(shape=SPRAM_WIDTH, depth=SPRAM_WORDS, init=noise)
-        read, write = words.read_port(), words.write_port(granularity=4)
+        word, write = read(m, words, self.address), words.write_port(granularity=4)
         wrote = delayed(m, self.write, name="wrote")
         m.d.comb += [
-            read.addr.eq(self.address),
             write.addr.eq(self.address),
             write.data.eq(self.write_data),
             write.en.eq(Mux(self.write, self.nibbles, 0)),
-            self.read_data.eq(Mux(wrote, ~read.data, read.data)),
+            self.read_data.eq(Mux(wrote, ~word, word)),
         ]
         return m

@@ -2,40 +2,46 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import reduce
-from operator import or_
 
-from amaranth.hdl import Module, Mux, Signal, Value
+from amaranth.hdl import Cat, Elaboratable, Module, Signal, ValueLike
 
 
-class OneHotStates:
-    """`with states.during(name):` and `states.go(name)` are used as `m.State` and `m.next` are.
+class OneHotStates(Elaboratable):
+    """Adds itself to `m`. `during` and `go` are used as `m.State` and `m.next` are.
 
-    The first of `names`, which spaces separate, is the state at reset.
+    The first state that is described is the one at reset. Of several `go`, the last one wins.
+    `open` is high in the state that is being described.
     """
 
-    def __init__(self, m: Module, names: str) -> None:
-        self._m, self._names = m, names.split()
-        self._state = Signal(len(self._names), init=1, name="state")
-        self._following = [
-            Signal(len(self._names), init=1 << number, name=f"after_{name.lower()}")
-            for number, name in enumerate(self._names)
-        ]
-        choices = (
-            Mux(bit, each, 0) for bit, each in zip(self._state, self._following, strict=True)
-        )
-        m.d.sync += self._state.eq(reduce(or_, choices))
+    def __init__(self, m: Module) -> None:
+        m.submodules.states = self
+        self._m = m
+        self._states: dict[str, Signal] = {}
+        self._moves: list[dict[str, Signal]] = []  # out of each state, by where they lead
 
     @contextmanager
-    def during(self, name: str) -> Iterator[None]:
-        self._number = self._names.index(name)
+    def during(self, name: str, then: str | None = None) -> Iterator[None]:
+        """Describe a state. If no `go` applies, it leads to `then`, or else it stays."""
+        self._states[name] = self.open = Signal(init=not self._states, name=name.lower())
+        self._moves.append({})
         with self._m.If(self.open):
+            self.go(then or name)
             yield
 
-    @property
-    def open(self) -> Value:
-        """High in the state that is being described."""
-        return self._state[self._number]
+    def pause(self, name: str, then: str) -> None:
+        """Describe a state that only lets a clock pass."""
+        with self.during(name, then):
+            pass
 
-    def go(self, name: str) -> None:
-        self._m.d.comb += self._following[self._number].eq(1 << self._names.index(name))
+    def go(self, name: str, when: ValueLike = 1) -> None:
+        moves = self._moves[-1]
+        moves.setdefault(name, Signal(name=f"to_{name.lower()}"))
+        with self._m.If(when):
+            self._m.d.comb += [move.eq(target == name) for target, move in moves.items()]
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        for name in sorted(set(self._states).union(*self._moves)):
+            entering = Cat(moves[name] for moves in self._moves if name in moves)
+            m.d.sync += self._states[name].eq(entering.any())
+        return m

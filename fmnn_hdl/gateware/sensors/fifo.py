@@ -1,13 +1,13 @@
 """Between a sensor that cannot wait and a network that is sometimes busy."""
 
 from amaranth.hdl import Module, Mux, Signal, Value, signed
-from amaranth.lib import stream, wiring
+from amaranth.lib import stream
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.parts.adders import reached
-from fmnn_hdl.gateware.parts.memory import scratch_memory
-from fmnn_hdl.gateware.parts.ports import forward
-from fmnn_hdl.gateware.parts.spram import SPRAM_WORDS, Spram
+from fmnn_hdl.gateware.parts.memory import read, scratch_memory, write
+from fmnn_hdl.gateware.parts.ports import Block, forward
+from fmnn_hdl.gateware.parts.spram import Spram
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.gateware.sensors.reader import SAMPLE_BITS, Health, Reader
 
@@ -15,48 +15,25 @@ DROPPED_BITS = 16
 TAG_BITS = 8
 
 
-class SampleFifo(wiring.Component):
+class SampleFifo(Block):
     """Gives only whole samples that their reader has confirmed, and says where some are missing.
 
     After a fault or an overflow it takes nothing in until all that came before has been read, and
     the gap acknowledged.
-
-    Parameters
-    ----------
-    reader : Reader
-    depth : int
-        In words: a power of two, 64 or more.
-    spram : type of Spram, optional
-        Holds the words, in place of block RAM.
-
-    Members
-    -------
-    the reader's pins, and `health`
-    tag : In(8)
-        Kept with each sample, as it was when that came.
-    words : Out(stream of signed(16))
-        A value for each channel, and then the tag. One comes in three clocks at most.
-    gap : Out(1)
-        The next sample will not follow on from the last one. High until `resume`.
-    resume : In(1)
-    dropped : Out(16)
-        Samples that a working sensor gave and that were not kept. It counts round.
+    `depth` is a power of two, from 64 words up to what one `spram` holds.
     """
 
     def __init__(self, reader: Reader, *, depth: int, spram: type[Spram] | None = None) -> None:
-        if not 64 <= depth <= SPRAM_WORDS or depth.bit_count() != 1:
-            raise ValueError(f"A depth is a power of two from 64 to {SPRAM_WORDS}, not {depth}")
         self.reader, self._depth, self._spram = reader, depth, spram
         super().__init__(
-            {
-                **reader.pins,
-                "health": Out(Health),
-                "tag": In(TAG_BITS),
-                "words": Out(stream.Signature(signed(SAMPLE_BITS))),
-                "gap": Out(1),
-                "resume": In(1),
-                "dropped": Out(DROPPED_BITS),
-            }
+            **reader.pins,
+            health=Out(Health),
+            tag=In(TAG_BITS),  # kept with each sample, as it was when that came
+            # A value for each channel, and then the tag. One comes in three clocks at most.
+            words=Out(stream.Signature(signed(SAMPLE_BITS))),
+            gap=Out(1),  # until `resume`: the next sample will not follow on from the last one
+            resume=In(1),
+            dropped=Out(DROPPED_BITS),  # of a working sensor's samples; it counts round
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -112,7 +89,5 @@ class SampleFifo(wiring.Component):
             m.d.comb += [ram.address.eq(address), ram.write.eq(writing), ram.write_data.eq(word)]
             return ram.read_data
         m.submodules.memory = memory = scratch_memory(SAMPLE_BITS, self._depth)
-        write, read = memory.write_port(), memory.read_port()
-        m.d.comb += [port.addr.eq(address) for port in (read, write)]
-        m.d.comb += [write.en.eq(writing), write.data.eq(word)]
-        return read.data
+        write(m, memory, address, word, writing)
+        return read(m, memory, address)

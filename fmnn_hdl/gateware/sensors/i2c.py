@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware.parts.adders import reached, stepped_or_loaded
-from fmnn_hdl.gateware.parts.memory import loadable_memory
+from fmnn_hdl.gateware.parts.memory import loadable_memory, read
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.gateware.sensors.i2c_program import Action, I2cSensor, Step, program
 from fmnn_hdl.gateware.sensors.reader import Health, Reader
@@ -98,11 +98,11 @@ class I2cReader(Reader):
         acting = over & quarter[2]
         does = {a: delayed(m, acting & (step.action == a), name=a.name.lower()) for a in Action}
         ready, shifted = Signal(), Signal(16, reset_less=True)
-        read = delayed(m, sda, name="read")
+        bit = delayed(m, sda, name="bit")
         with m.If(does[Action.SHIFT]):
-            m.d.sync += shifted.eq(Cat(read, shifted))
+            m.d.sync += shifted.eq(Cat(bit, shifted))
         with m.If(does[Action.NOTE_READY]):
-            m.d.sync += ready.eq(read)
+            m.d.sync += ready.eq(bit)
         m.d.comb += [
             self.value.eq(shifted.rotate_left(8 * self._swapped)),
             self.valid.eq(does[Action.DELIVER]),
@@ -111,7 +111,7 @@ class I2cReader(Reader):
 
         silence = Signal(self._patience_bits + 1)
         m.d.sync += silence.eq(Mux(self.confirm | self.retry, 0, silence + 1))
-        wrong = does[Action.EXPECT_LOW] & read | does[Action.EXPECT_HIGH] & ~read
+        wrong = does[Action.EXPECT_LOW] & bit | does[Action.EXPECT_HIGH] & ~bit
         wrong |= does[Action.IDENTIFY] & ~shifted[:8].matches(*self._identities)
         self._keep_identity(m, does[Action.IDENTIFY], shifted[:8])
         m.d.sync += self.retry.eq(wrong | silence[-1] & ~self.retry)
@@ -133,8 +133,8 @@ class I2cReader(Reader):
         steps = [Step.const(step).as_bits() for step in self._setup + self._loop]
         kinds = sorted(set(steps))
         table = loadable_memory(range(len(kinds)), len(steps), map(kinds.index, steps))
-        m.submodules.steps, fetch, step = table, table.read_port(), Signal(Step)
-        m.d.comb += [fetch.addr.eq(position), step.eq(Array(kinds)[fetch.data])]
+        m.submodules.steps, step = table, Signal(Step)
+        m.d.comb += step.eq(Array(kinds)[read(m, table, position)])
         return step
 
     def _keep_identity(self, m: Module, identifying: Value, byte: Value) -> None:

@@ -2,11 +2,12 @@
 
 import enum
 
-from amaranth.hdl import Signal, signed
+from amaranth.hdl import signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
-SAMPLE_BITS = 16
+from fmnn_hdl.frame_spec import SAMPLE_BITS
+from fmnn_hdl.gateware.parts.ports import Block, wires_out
 
 
 class Health(enum.IntEnum):
@@ -16,7 +17,7 @@ class Health(enum.IntEnum):
     STALLED = 3  # it gives no new samples, or holds the bus
 
 
-class Reader(wiring.Component):
+class Reader(Block):
     """Reads a sensor, which cannot wait. A sample has one value for each channel.
 
     Members
@@ -33,15 +34,7 @@ class Reader(wiring.Component):
         What the chip's identity register last read. It is 0 if nothing answers, or it has none.
     """
 
-    value: Signal
-    valid: Signal
-    confirm: Signal
-    health: Signal
-    retry: Signal
-    identity: Signal
-
     def __init__(self, *, channels: int, **pins: wiring.Member) -> None:
         self.channels, self.pins = channels, pins
-        strobes = dict.fromkeys(["valid", "confirm", "retry"], Out(1))
-        status = {"health": Out(Health), "identity": Out(8)}
-        super().__init__({"value": Out(signed(SAMPLE_BITS)), **status, **strobes, **pins})
+        strobes, value = wires_out("valid", "confirm", "retry"), Out(signed(SAMPLE_BITS))
+        super().__init__(value=value, health=Out(Health), identity=Out(8), **strobes, **pins)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
-from amaranth.lib import data, wiring
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
+from fmnn_hdl.gateware.parts.ports import Block, wires_in
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.gateware.sensors.layout import LatestAnswer
 from fmnn_hdl.gateware.standalone.layout import COUNT_BITS, PinLayout
@@ -30,33 +31,13 @@ class AnswerForm(NamedTuple):
     decides: bool
 
 
-class Display(wiring.Component):
+class Display(Block):
     """Keeps the words of each answer until the next, and shows them.
 
-    Parameters
-    ----------
-    layout : PinLayout
-    form : AnswerForm
-    output_table : OutputTable or None
-        None shows a class that DECIDE gave, in binary.
-    flags : bool
-        Adds `FLAG_PINS` after those of `layout`. All but the toggle are then low while there is no
-        answer. The confidence pin is high for that share of each interval, and the distance pin
-        for half of it at the limit of `known`.
-
-    Members
-    -------
-    answer : In(16), valid : In(1)
-    finished : In(1)
-        A strobe after a row's last answer.
-    withdraw : In(1)
-    beat : In(1), phase : In(INTERVAL_BITS)
-        From a `Source`.
-    pins : Out
-    latest : Out(LatestAnswer), distance : Out, values : Out(array)
-        `values` are the words that are no class, if there are any.
-    answered : Out(1), count : Out(8)
-        Whether there is an answer, and how many there have been. It counts round.
+    With no `output_table`, it shows a class that DECIDE gave, in binary. `flags` adds `FLAG_PINS`
+    after those of `layout`. All but the toggle are then low while there is no answer. The
+    confidence pin is high for that share of each interval, and the distance pin for half of it at
+    the limit of `known`.
     """
 
     def __init__(
@@ -64,17 +45,17 @@ class Display(wiring.Component):
     ) -> None:
         self.layout, self.form, self._output_table, self._flags = layout, form, output_table, flags
         super().__init__(
-            {
-                **dict.fromkeys(["valid", "finished", "withdraw", "beat"], In(1)),
-                "answer": In(16),
-                "phase": In(INTERVAL_BITS),
-                "pins": Out(layout.output_pins + flags * len(FLAG_PINS)),
-                "latest": Out(LatestAnswer),
-                "distance": Out(DISTANCE_BITS),
-                "values": Out(data.ArrayLayout(form.shape, form.values)),
-                "answered": Out(1),
-                "count": Out(COUNT_BITS),
-            }
+            answer=In(16),
+            **wires_in("valid", "finished"),  # strobes: for each answer, and after a row's last
+            withdraw=In(1),
+            beat=In(1),
+            phase=In(INTERVAL_BITS),  # from a `Source`, as `beat` is
+            pins=Out(layout.output_pins + flags * len(FLAG_PINS)),
+            latest=Out(LatestAnswer),
+            distance=Out(DISTANCE_BITS),
+            values=Out(data.ArrayLayout(form.shape, form.values)),  # the words that are no class
+            answered=Out(1),
+            count=Out(COUNT_BITS),  # of the answers; it counts round
         )
 
     def elaborate(self, platform: object) -> Module:

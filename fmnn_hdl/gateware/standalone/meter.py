@@ -1,11 +1,12 @@
 """Reading pulse rates and logic levels from pins."""
 
 from amaranth.hdl import Cat, Module, Signal, Value
-from amaranth.lib import data, wiring
+from amaranth.lib import data
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.errors import UserError
+from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.parts.rate import strobe_at
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.gateware.standalone.layout import COUNT_BITS, PinLayout
@@ -14,30 +15,8 @@ INTERVAL_BITS = COUNT_BITS + 1  # an interval has two beats for each pulse that 
 FEWEST_CLOCKS = 8  # in one period at full scale
 
 
-class Meter(wiring.Component):
-    """Counts rising edges and watches levels for one interval, then holds what it found.
-
-    Parameters
-    ----------
-    layout : PinLayout
-    clock_hz : int
-
-    Members
-    -------
-    pins : In(layout.input_pins)
-        Unsynchronized: the columns' pins, then the pin that is low to learn.
-    start : In(1)
-        Drop the readings, and open an interval on the next beat.
-    done : Out(1)
-        High from the end of the interval until the clock after `start`.
-    readings : Out(array with one for each column)
-        A count stops at its top.
-    learn : Out(1)
-    unsteady : Out(1)
-        A level changed during the interval.
-    beat : Out(1)
-        A strobe that never stops, 2**INTERVAL_BITS times in an interval.
-    """
+class Meter(Block):
+    """Counts rising edges and watches levels for one interval, then holds what it found."""
 
     def __init__(self, layout: PinLayout, *, clock_hz: int) -> None:
         if layout.full_scale_hz * FEWEST_CLOCKS > clock_hz:
@@ -49,15 +28,13 @@ class Meter(wiring.Component):
         self._layout = layout
         self._beats_per_clock = (1 << INTERVAL_BITS) / (layout.interval_seconds * clock_hz)
         super().__init__(
-            {
-                "pins": In(layout.input_pins),
-                "start": In(1),
-                "done": Out(1),
-                "readings": Out(data.ArrayLayout(layout.reading_bits, len(layout.columns))),
-                "learn": Out(1),
-                "unsteady": Out(1),
-                "beat": Out(1),
-            }
+            pins=In(layout.input_pins),  # unsynchronized; the last is low to learn
+            start=In(1),  # drop the readings, and open an interval on the next beat
+            done=Out(1),  # from the end of the interval until the clock after `start`
+            readings=Out(data.ArrayLayout(layout.reading_bits, len(layout.columns))),  # saturating
+            learn=Out(1),
+            unsteady=Out(1),  # a level changed during the interval
+            beat=Out(1),  # a strobe that never stops, 2**INTERVAL_BITS times in an interval
         )
 
     def elaborate(self, platform: object) -> Module:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from amaranth.hdl import Cat, Module, Mux, Shape, Signal
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.parts.memory import loadable_memory
+from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.gateware.standalone.layout import PinLayout
 from fmnn_hdl.gateware.standalone.meter import INTERVAL_BITS
@@ -28,32 +28,16 @@ class OutputTable(NamedTuple):
     class_scores: int = 1
 
 
-class Outputs(wiring.Component):
-    """Shows each answer until the next. The pins are low until the first.
-
-    Parameters
-    ----------
-    layout : PinLayout
-    output_table : OutputTable
-
-    Members
-    -------
-    answer : In(output_table.shape), valid : In(1)
-        Class scores must come two clocks apart or more, and stay valid for as long.
-    beat : In(1)
-        From a `Meter`.
-    pins : Out(layout.output_pins)
-    """
+class Outputs(Block):
+    """Shows each answer until the next. The pins are low until the first."""
 
     def __init__(self, layout: PinLayout, output_table: OutputTable) -> None:
         self._layout, self._output_table = layout, output_table
         super().__init__(
-            {
-                "answer": In(output_table.shape),
-                "valid": In(1),
-                "beat": In(1),
-                "pins": Out(layout.output_pins),
-            }
+            answer=In(output_table.shape),
+            valid=In(1),  # class scores must come two clocks apart or more, and stay for as long
+            beat=In(1),  # from a `Source`
+            pins=Out(layout.output_pins),
         )
 
     def elaborate(self, platform: object) -> Module:

@@ -18,18 +18,7 @@ class PinSource(Source):
     """Reads the pins for one interval, offers each column, and starts again.
 
     A row is taught if the last pin was low, and no level changed. RECORD starts a new interval.
-
-    Parameters
-    ----------
-    layout : PinLayout
-    values : sequence of int
-        The core's byte for every reading of every column.
-    clock_hz : int
-
-    Members
-    -------
-    pins : In(layout.input_pins)
-        The inputs, the teaching signals, and a pin that is low to learn.
+    `values` are the core's byte for every reading of every column.
     """
 
     framed = False

@@ -17,18 +17,7 @@ class SensorSource(Source):
     """Once a host has sent RECORD, the samples wait for it.
 
     Where some are missing, or the sensor does not work, RECORD gets a void one with `status.gap`.
-
-    Parameters
-    ----------
-    fifo : SampleFifo
-    teaching : Teaching
-    interval_clocks : float
-
-    Members
-    -------
-    the reader's pins
-    buttons or pins : In
-        The inputs of `teaching`.
+    Its pads are the reader's pins, and the inputs of `teaching` as `buttons` or `pins`.
     """
 
     framed = True

@@ -24,34 +24,9 @@ class Sequencer(Core):
     nothing: TEACH then teaches the row that was answered last. RECORD answers the next sample.
 
     Only what is taught here is saved unasked, as a `SaveTimer` says.
-
-    Parameters
-    ----------
-    core : Core
-    source : Source
-    display : Display
-        With no targets, the board only records.
-    teaches, saves : bool
-        Whether the core has TEACH, and FLASH.
-    reports : bool
-        Whether it carries out REPORT, and lets TEACH and FLASH in. A sensor needs that.
-    normal_seconds : float, normal_class : int
-        Unless the core was `restored`, teach it every row of this time as this class.
-
-    Members
-    -------
-    commands, answers
-        A host's, as in `CoreSignature`.
-    the source's pads, and outputs : Out
-        The pins of `display`.
-    busy : In(1)
-        The core is starting or training. It gets no samples, as that would block a host too.
-    restored : In(1)
-        It has started from a saved state.
-    timed_out : Out(1)
-        As for `Arbiter`.
-    learning, unsaved : Out(1)
-        The last row was taught; and something taught has not been saved.
+    `teaches` and `saves` say whether the core has TEACH and FLASH. With `reports`, which a sensor
+    needs, it carries out REPORT and lets those two in. Unless the core was `restored`, every row of
+    the first `normal_seconds` is taught as `normal_class`. A display with no targets only records.
     """
 
     def __init__(
@@ -72,8 +47,14 @@ class Sequencer(Core):
         self._normal_ticks = round(normal_seconds * self._tick_hz)
         self._normal_class, self._answers = normal_class, display.layout.targets > 0
         self.pads = source.pads | ({"outputs": Out(len(display.pins))} if self._answers else {})
-        flags = dict.fromkeys(["timed_out", "learning", "unsaved"], Out(1))
-        super().__init__(**self.pads, **flags, busy=In(1), restored=In(1))
+        super().__init__(
+            **self.pads,
+            busy=In(1),  # the core is starting or training: a sample for it would block a host too
+            restored=In(1),  # it has started from a saved state
+            timed_out=Out(1),  # as for `Arbiter`
+            learning=Out(1),  # the last row was taught
+            unsaved=Out(1),  # something that was taught has not been saved
+        )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -104,41 +85,17 @@ class Sequencer(Core):
 
     def _sequence(self, m: Module, arbiter: Arbiter, broken: Signal) -> None:
         source, display, words = self.source, self.display, self.source.words
-        normal, recording, complete = self._is_normal(m), Signal(), Signal()
-        due, saving, teaching = self._save_timer(m, arbiter)
-
-        # What it sends in each state, and the state after that.
-        commands = source.commands()
+        normal, recording, complete, due = self._is_normal(m), Signal(), Signal(), Signal()
+        commands, states = source.commands(), OneHotStates(m)
         giving = [f"GIVE_{number}" for number in range(len(commands))]
-        ask = command(ExtendedOp.DECIDE, 1) if display.form.decides else command(Op.PREDICT)
-        sends: dict[str, tuple[Opcode | int, ValueLike, str]] = {
-            "REWIND": (Op.REWIND, 0, giving[0]),  # a host that was killed may have left half a row
-            "ASK": (ask, 0, "ANSWERING"),
-        }
-        for state, (op, data), then in zip(giving, commands, [*giving[1:], "MORE"], strict=True):
-            sends[state] = op, data, then
-        if source.framed:
-            sends["RESTART"] = ExtendedOp.RESTART, 0, "REWIND"
-            sends["POLL"] = ExtendedOp.FRAME_READY, 0, "POLLING"
-            sends["FRAME"] = ExtendedOp.FRAME, 0, "ASK"
-        if self._teaches:
-            sends["TEACH"] = (
-                ExtendedOp.TEACH,
-                Mux(normal, self._normal_class, source.status.label),
-                "DONE",
-            )
-        if self._saves:
-            sends["SAVE"] = SAVE, 0, "DONE"
-        others = "LISTEN QUESTION AWAIT RECORD MORE ANSWERING DONE"
-        others += " POLLING" * source.framed + " REPORT" * self._reports
-        states = OneHotStates(m, " ".join([others, *sends]))
 
-        for state, (word, operand, then) in sends.items():
-            with states.during(state), m.If(arbiter.send(word, operand)):
+        def sending(state: str, op: Opcode | int, data: ValueLike, then: str) -> Signal:
+            """A state that sends one command. Returns a strobe for that."""
+            sent = Signal(name=f"{state.lower()}_sent")
+            with states.during(state), m.If(arbiter.send(op, data)):
+                m.d.comb += sent.eq(1)
                 states.go(then)
-                strobes = {giving[-1]: words.ready, "TEACH": teaching, "SAVE": saving}
-                m.d.comb += [strobes[state].eq(1)] if state in strobes else []
-                m.d.sync += [broken.eq(0)] if state == "REWIND" else []
+            return sent
 
         with states.during("LISTEN"):
             m.d.comb += source.listening.eq(1)
@@ -154,8 +111,14 @@ class Sequencer(Core):
                 states.go("SAVE" if self._saves else "DONE")
             with m.Elif(words.valid), m.If(arbiter.seize()):
                 states.go(giving[0])
-                with m.If(broken):
-                    states.go("RESTART" if source.framed else "REWIND")
+                states.go("RESTART" if source.framed else "REWIND", when=broken)
+        # A host that was killed may have left half a row.
+        with m.If(sending("REWIND", Op.REWIND, 0, then=giving[0])):
+            m.d.sync += broken.eq(0)
+        for state, (op, data), then in zip(giving, commands, [*giving[1:], "MORE"], strict=True):
+            given = sending(state, op, data, then)
+        with m.If(given):
+            m.d.comb += words.ready.eq(1)
         with states.during("MORE"):
             with m.If(source.first & recording):
                 states.go("REPORT" if source.framed else "DONE")
@@ -166,13 +129,17 @@ class Sequencer(Core):
             with m.Elif(words.valid):
                 states.go(giving[0])
         if source.framed:
+            sending("RESTART", ExtendedOp.RESTART, 0, then="REWIND")
+            sending("POLL", ExtendedOp.FRAME_READY, 0, then="POLLING")
+            sending("FRAME", ExtendedOp.FRAME, 0, then="ASK")
             with states.during("POLLING"):
                 with m.If(arbiter.answered):
                     m.d.sync += complete.eq(arbiter.answer[0])
                 with m.If(arbiter.idle):
                     states.go("DONE")
-                    with m.If(complete):
-                        states.go("FRAME")
+                    states.go("FRAME", when=complete)
+        ask = command(ExtendedOp.DECIDE, 1) if display.form.decides else Op.PREDICT
+        sending("ASK", ask, 0, then="ANSWERING")
         with states.during("ANSWERING"):
             m.d.comb += display.valid.eq(arbiter.answered)
             with m.If(arbiter.idle):
@@ -180,10 +147,15 @@ class Sequencer(Core):
                 states.go("DONE")
                 if self._teaches:
                     m.d.sync += self.learning.eq(source.taught | normal)
-                    with m.If(source.taught | normal):
-                        states.go("TEACH")
-        with states.during("DONE"), m.If(arbiter.release()):
-            states.go("LISTEN")
+                    states.go("TEACH", when=source.taught | normal)
+        label, taught = Mux(normal, self._normal_class, source.status.label), Const(0)
+        if self._teaches:
+            taught = sending("TEACH", ExtendedOp.TEACH, label, then="DONE")
+        if self._saves:
+            saved = sending("SAVE", SAVE, 0, then="DONE")
+            m.d.comb += due.eq(self._save_timer(m, arbiter, taught, saved))
+        with states.during("DONE"):
+            states.go("LISTEN", when=arbiter.release())
         self._serve_host(m, arbiter, states, recording)
 
     def _serve_host(
@@ -199,16 +171,15 @@ class Sequencer(Core):
                 m.d.sync += arbiter.reply_word.eq(word)
             return arbiter.reply()
 
-        with states.during("QUESTION"):
-            states.go("DONE")
+        with states.during("QUESTION", then="DONE"):
             with m.If(whole | short):
                 states.go("REPORT" if self._reports else "DONE")
             with m.Elif(~question[0]):
                 m.d.comb += source.request.eq(1)
                 m.d.sync += recording.eq(1)
                 states.go("AWAIT")
-        with states.during("AWAIT"), m.If(words.valid):
-            states.go("RECORD")
+        with states.during("AWAIT"):
+            states.go("RECORD", when=words.valid)
         with states.during("RECORD"), m.If(reply(words.payload)):
             m.d.comb += words.ready.eq(1)
             states.go("MORE")
@@ -220,8 +191,7 @@ class Sequencer(Core):
             )
             with states.during("REPORT"), m.If(reply(Array(report)[place])):
                 m.d.sync += place.eq(Mux(ends, 0, place + 1))
-                with m.If(ends):
-                    states.go("DONE")
+                states.go("DONE", when=ends)
 
     def _report(self, m: Module) -> list[Value]:
         """The words that `Report` reads."""
@@ -232,21 +202,18 @@ class Sequencer(Core):
         distance = [display.distance] * display.form.decides
         return [*first, Cat(display.count, source.identity), *display.values, *distance]
 
-    def _save_timer(self, m: Module, arbiter: Arbiter) -> tuple[Value, Signal, Signal]:
-        """Whether a save is due, and the strobes for the sequencer's own SAVE and TEACH."""
-        saving, teaching = Signal(), Signal()
-        if not self._saves:
-            return Const(0), saving, teaching
+    def _save_timer(self, m: Module, arbiter: Arbiter, taught: Value, saved: Value) -> Value:
+        """Whether a save is due, from the strobes for the sequencer's own TEACH and SAVE."""
         m.submodules.timer = timer = SaveTimer(tick_hz=self._tick_hz)
         asked_to_save = arbiter.taken(ExtendedOp.FLASH) & arbiter.word.data[0]
         m.d.comb += [
             timer.tick.eq(self.source.tick),
-            timer.learned.eq(teaching | arbiter.taken(ExtendedOp.TEACH) & ~arbiter.hosted),
+            timer.learned.eq(taught | arbiter.taken(ExtendedOp.TEACH) & ~arbiter.hosted),
             timer.request.eq(self.source.save),
-            timer.saved.eq(saving | asked_to_save),
+            timer.saved.eq(saved | asked_to_save),
             self.unsaved.eq(timer.unsaved),
         ]
-        return timer.due, saving, teaching
+        return timer.due
 
     def _is_normal(self, m: Module) -> Value:
         """Whether it is still learning what is normal. Only time with answers counts."""

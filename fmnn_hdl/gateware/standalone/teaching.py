@@ -1,53 +1,37 @@
 """The label that a person or a machine gives to what the sensor senses."""
 
 from amaranth.hdl import Cat, Module, Mux, Signal
-from amaranth.lib import wiring
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.parts.adders import reached
+from fmnn_hdl.gateware.parts.ports import Block, wires_out
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.gateware.sensors.fifo import TAG_BITS
 
 
-class Teaching(wiring.Component):
+class Teaching(Block):
     """Turns the teaching inputs into tags, and says which class the latest frame is to be taught.
 
     A frame is taught if all its tags had one label. A contact that bounces only starts that count
     again. An event may be over, and the button let go, long before its frame ends. So if its tags
     changed, it is taught the label from before the last change.
 
-    Parameters
-    ----------
-    classes, frame : int
-    events : bool
-    buttons : bool
-        Whether the inputs are buttons, high when pressed: one to save, then one for each class.
-        Otherwise they are the class in binary, a pin that is low to teach, and one low to save.
-
-    Members
-    -------
-    inputs : In
-        Unsynchronized.
-    tag : Out(8)
-        What the inputs say now: the label, and in the top bit whether it is being taught.
-    sample : In(1), sample_tag : In(8)
-        A strobe with a sample's tag, three clocks or more before the outputs below are wanted.
-    label : Out(range(classes)), teaching : Out(1)
-        Of the last sample.
-    lesson : Out(range(classes)), taught : Out(1)
-        Of the last `frame` samples.
-    save : Out(1)
+    The inputs are the class in binary, a pin that is low to teach, and one that is low to save. As
+    `buttons`, they are high when pressed: one to save, then one for each class.
     """
 
     def __init__(self, *, classes: int, frame: int, buttons: bool, events: bool = False) -> None:
         self._classes, self._frame, self._events, self.buttons = classes, frame, events, buttons
         count = 1 + classes if buttons else (classes - 1).bit_length() + 2
-        flags = dict.fromkeys(["teaching", "taught", "save"], Out(1))
-        inputs = In(count, init=0 if buttons else (1 << count) - 1)
         super().__init__(
-            {"inputs": inputs, "tag": Out(TAG_BITS), "sample": In(1), "sample_tag": In(TAG_BITS)}
-            | {"label": Out(range(classes)), "lesson": Out(range(classes)), **flags}
+            inputs=In(count, init=0 if buttons else (1 << count) - 1),  # unsynchronized
+            tag=Out(TAG_BITS),  # what they say now: the label, and in the top bit whether to teach
+            sample=In(1),  # a strobe, three clocks or more before the outputs below are wanted
+            sample_tag=In(TAG_BITS),
+            label=Out(range(classes)),  # of the last sample, if `teaching`
+            lesson=Out(range(classes)),  # of the last `frame` samples, if `taught`
+            **wires_out("teaching", "taught", "save"),
         )
 
     def elaborate(self, platform: object) -> Module:

@@ -1,11 +1,10 @@
 """The order in which a trainer visits its rows."""
 
 from amaranth.hdl import Cat, Module, Signal, Value
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.parts.adders import signed_digits
-from fmnn_hdl.gateware.parts.checks import check_at_least
+from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.spec import ORDER_MULTIPLIER, SEED_BITS
 
@@ -36,38 +35,22 @@ def _smeared(m: Module, value: Value) -> Value:
     return delayed(m, Cat(bits), name="mask")
 
 
-class Shuffler(wiring.Component):
+class Shuffler(Block):
     """Visits every row once a pass, in an order that depends on the seed and row count alone.
 
     `row = 5 * row + 2 * seed + 1` runs through all numbers below any power of two. The smallest
     power that holds the rows is used, and numbers past the last row are skipped.
-
-    Parameters
-    ----------
-    capacity : int
-        The most rows.
-
-    Members
-    -------
-    last : In(range(capacity))
-    seed : In(12), restart : In(1)
-        Restart after `last` has changed.
-    row : Out(range(capacity)), found : Out(1)
-    next : In(1)
     """
 
     def __init__(self, *, capacity: int) -> None:
-        check_at_least("a shuffler's capacity", capacity, 1)
         index = range(max(capacity, 2))
         super().__init__(
-            {
-                "last": In(index),
-                "seed": In(SEED_BITS),
-                "restart": In(1),
-                "row": Out(index),
-                "found": Out(1),
-                "next": In(1),
-            }
+            last=In(index),
+            seed=In(SEED_BITS),
+            restart=In(1),  # it must follow a change of `last`
+            row=Out(index),
+            found=Out(1),
+            next=In(1),
         )
 
     def elaborate(self, platform: object) -> Module:

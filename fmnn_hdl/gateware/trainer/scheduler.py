@@ -1,36 +1,28 @@
 """The stages of a schedule."""
 
 from amaranth.hdl import Cat, Module, Signal, Value
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.commands import DATA_BITS, Run
 from fmnn_hdl.gateware.parts.adders import stepped_or_loaded
+from fmnn_hdl.gateware.parts.ports import Block, wires_in, wires_out
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.spec import MAX_STAGE
 
 
-class Scheduler(wiring.Component):
-    """Asks for one presentation after another, and halves the rate after each stage.
-
-    Members
-    -------
-    data : In(12), set_length, start, stop : In(1)
-        The data and the strobes of LENGTH, TRAIN and STOP.
-    running : Out(1)
-    rate : Out(3), stages : Out(4), scoring : Out(1)
-        What is left of the `Run`.
-    found, idle : In(1)
-        The next row has been chosen, and the core can take it.
-    present : Out(1), presented : In(1)
-        Strobes: begin that row, and it has been sent.
-    """
+class Scheduler(Block):
+    """Asks for one presentation after another, and halves the rate after each stage."""
 
     def __init__(self) -> None:
         super().__init__(
-            {name: In(1) for name in ("set_length", "start", "stop", "found", "idle", "presented")}
-            | {name: Out(1) for name in ("running", "scoring", "present")}
-            | {"data": In(DATA_BITS), "rate": Out(3), "stages": Out(4)}
+            data=In(DATA_BITS),
+            **wires_in("set_length", "start", "stop"),  # the strobes of LENGTH, TRAIN and STOP
+            **wires_out("running", "scoring"),
+            rate=Out(3),
+            stages=Out(4),  # that are left
+            **wires_in("found", "idle"),  # the next row has been chosen, and the core can take it
+            present=Out(1),  # a strobe: begin that row
+            presented=In(1),  # a strobe: it has been sent
         )
 
     def elaborate(self, platform: object) -> Module:

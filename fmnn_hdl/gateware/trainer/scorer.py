@@ -4,46 +4,26 @@ from amaranth.hdl import Array, Cat, Module, Signal, Value
 from amaranth.lib.wiring import Out
 
 from fmnn_hdl.gateware.commands import DATA_BITS, Core, Op
+from fmnn_hdl.gateware.interface.forwarder import predict_on
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.spec import LEVEL_BITS, LEVEL_TOLERANCE
 
 
 class Scorer(Core):
-    """A core that counts its own mistakes. It carries out ALLOW and JUDGE.
+    """A `PulseCore` that counts its own mistakes. It carries out ALLOW and JUDGE.
 
     A row is wrong if its class is, or a regression target is off by more than `LEVEL_TOLERANCE`.
-
-    Parameters
-    ----------
-    core : PulseCore
-
-    Members
-    -------
-    passing : Out(1)
-        A self-test has begun, and no more rows were wrong than it allows.
     """
 
     def __init__(self, core: Core) -> None:
         self.spec, self._core = core.spec, core
-        super().__init__(passing=Out(1))
+        super().__init__(passing=Out(1))  # a self-test has begun, and allows the mistakes so far
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.core = core = self._core
-        spec, given = self.spec, self.commands.payload
-        scoring = Signal()
-        m.d.comb += [
-            core.commands.valid.eq(self.commands.valid),
-            core.commands.payload.eq(given),
-            self.commands.ready.eq(core.commands.ready),
-            self.answers.valid.eq(core.answers.valid & ~scoring),
-            self.answers.payload.eq(core.answers.payload),
-            core.answers.ready.eq(self.answers.ready | scoring),
-        ]
-        with m.If(given.op == Op.JUDGE):
-            m.d.comb += core.commands.payload.op.eq(Op.PREDICT)
-        with m.If(self.commands.ready):
-            m.d.sync += scoring.eq(given.op == Op.JUDGE)
+        core, spec, given = self._core, self.spec, self.commands.payload
+        with m.If(scoring := predict_on(m, self, core, Op.JUDGE)):
+            m.d.comb += [self.answers.valid.eq(0), core.answers.ready.eq(1)]
 
         def taken(op: Op) -> Value:
             accepted = self.commands.valid & self.commands.ready & (given.op == op)

@@ -1,20 +1,21 @@
-"""A trainer's sample memory."""
+"""Byte-wide memories, for a trainer's rows or for examples."""
 
 from collections.abc import Iterable
 
-from amaranth.hdl import Module
-from amaranth.lib import wiring
+from amaranth.hdl import Cat, Module, Mux
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.parts.checks import check_at_least
-from fmnn_hdl.gateware.parts.memory import loadable_memory
+from fmnn_hdl.gateware.parts.memory import loadable_memory, read, write
+from fmnn_hdl.gateware.parts.ports import Block
+from fmnn_hdl.gateware.parts.spram import SPRAM_BLOCKS, Spram
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.spec import check_range
 
 READ_LATENCY = 2
 
 
-class Store(wiring.Component):
+class Store(Block):
     """`size` bytes behind one port. A byte is on `read_data` two clocks after its address.
 
     Members
@@ -27,9 +28,7 @@ class Store(wiring.Component):
     def __init__(self, *, size: int) -> None:
         check_at_least("a store's size", size, 1)
         self.size = size
-        super().__init__(
-            {"addr": In(range(size)), "write": In(1), "write_data": In(8), "read_data": Out(8)}
-        )
+        super().__init__(addr=In(range(size)), write=In(1), write_data=In(8), read_data=Out(8))
 
 
 class BlockStore(Store):
@@ -45,12 +44,40 @@ class BlockStore(Store):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.bytes = memory = loadable_memory(8, self.size, self._init)
-        read, write = memory.read_port(), memory.write_port()
-        m.d.comb += [
-            read.addr.eq(self.addr),
-            write.addr.eq(self.addr),
-            write.en.eq(self.write),
-            write.data.eq(self.write_data),
-            self.read_data.eq(delayed(m, read.data, name="byte")),
-        ]
+        write(m, memory, self.addr, self.write_data, self.write)
+        m.d.comb += self.read_data.eq(delayed(m, read(m, memory, self.addr), name="byte"))
+        return m
+
+
+class SpramStore(Store):
+    """A `Store` of up to 131,072 bytes on SB_SPRAM256KA blocks. A bitstream cannot fill them.
+
+    Two clocks after a write, and for a byte never written, `read_data` is undefined. Amaranth's
+    simulator cannot run the blocks.
+    """
+
+    size = 1 << 17
+
+    def __init__(self, size: int = size) -> None:
+        check_range("an SPRAM store's size", size, 1, SpramStore.size)
+        super().__init__(size=size)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        high_byte, row, block = self.addr[0], self.addr[1:15], self.addr[15:]
+        words = []
+        for index in range(-(-self.size * SPRAM_BLOCKS // SpramStore.size)):
+            m.submodules[f"block_{index}"] = spram = Spram()
+            m.d.comb += [
+                spram.address.eq(row),
+                spram.write_data.eq(self.write_data.replicate(2)),
+                spram.nibbles.eq(Mux(high_byte, 0b1100, 0b0011)),
+                spram.write.eq(self.write & (block == index)),
+            ]
+            words.append(spram.read_data)
+        # The blocks lie in pairs at two corners, so a pair's byte is chosen and registered first.
+        place = delayed(m, Cat(high_byte, block), name="place")
+        pairs = [Cat(words[n : n + 2]).word_select(place[:2], 8) for n in range(0, len(words), 2)]
+        pair = delayed(m, place[2:], name="pair")
+        m.d.comb += self.read_data.eq(delayed(m, Cat(pairs), name="bytes").word_select(pair, 8))
         return m
