@@ -2,17 +2,14 @@
 
 from dataclasses import replace
 
+from fmnn_hdl.design.adaptive import DeciderStage, ExamplesStage, PickerStage
 from fmnn_hdl.design.bus import BusStage
-from fmnn_hdl.design.decider import DeciderStage
-from fmnn_hdl.design.examples import ExamplesStage
 from fmnn_hdl.design.flash import FlashStage
 from fmnn_hdl.design.frames import FramesStage
-from fmnn_hdl.design.link import LinkStage
+from fmnn_hdl.design.link import LinkStage, QueueStage, UnpackerStage
 from fmnn_hdl.design.network import NetworkStage
-from fmnn_hdl.design.picker import PickerStage
 from fmnn_hdl.design.pins import PinsStage
 from fmnn_hdl.design.plan import PinOptions, Plan, SensorOptions, Target
-from fmnn_hdl.design.queue import QueueStage, UnpackerStage
 from fmnn_hdl.design.sensor import SensorStage
 from fmnn_hdl.design.stage import Design, Stage
 from fmnn_hdl.design.trainer import BootStage, ScorerStage, TrainerStage
@@ -57,7 +54,7 @@ def assemble(plan: Plan, target: Target = Target()) -> Design:  # noqa: B008 (it
         plan = replace(plan, network=plan.network.with_blank_modes())
     design = Design(plan, target)
     for kind in STAGES:
-        if kind.wanted(plan, target):
-            design = Design(plan, target, (*design.stages, stage := kind(design)))
-            stage.check()
+        if (stage := kind(design)).wanted():
+            stage.prepare()
+            design = Design(plan, target, (*design.stages, stage))
     return design

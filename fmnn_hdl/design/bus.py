@@ -9,14 +9,12 @@ from amaranth.lib import wiring
 
 from fmnn_hdl.board.pins import SPI_PORTS
 from fmnn_hdl.data.encoding import StreamEncoding
-from fmnn_hdl.design.plan import Plan, Target
 from fmnn_hdl.design.stage import Design, Panel, Stage
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware import AxiLiteTarget, CoreProfile, SpiTarget, WishboneTarget
 from fmnn_hdl.gateware.buses.shared import SpiCore
 from fmnn_hdl.gateware.buses.spi import CLOCKS_PER_BIT
 from fmnn_hdl.gateware.commands import Core, ExtendedOp, Op
-from fmnn_hdl.targets.chip import Usage
 
 if TYPE_CHECKING:
     from fmnn_hdl.networks.network import SavedNetwork
@@ -28,16 +26,17 @@ HEADER = "fmnn.h"
 class BusStage(Stage):
     name = "bus"
 
-    @staticmethod
-    def wanted(plan: Plan, target: Target) -> bool:
-        return plan.spi or bool(plan.bus)
+    def wanted(self) -> bool:
+        return self.plan.spi or bool(self.plan.bus)
 
-    def check(self) -> None:
+    def prepare(self) -> None:
         plan, _ = self.plan, self.network
         if plan.bus and (plan.spi or plan.link):
             raise UserError(
                 f"Only SPI can share a core. With {plan.bus}, leave out SPI and the link."
             )
+        self.pin_uses = {port: [f"SPI {port.removeprefix('spi_').upper()}"] for port in SPI_PORTS}
+        self.cells = 200 + 120 * plan.link  # the link brings an arbiter
 
     def wrap(self, core: Core) -> wiring.Component:
         if self.plan.link:
@@ -46,13 +45,7 @@ class BusStage(Stage):
 
     def connect(self, m: Module, block: Any, panel: Panel) -> None:
         if self.plan.link:
-            m.d.comb += panel.timed_out.eq(block.timed_out)
-
-    def usage(self) -> list[Usage]:
-        return [Usage(200 + 120 * self.plan.link, 0)]  # the link brings an arbiter
-
-    def pin_uses(self) -> dict[str, list[str]]:
-        return {port: [f"SPI {port.removeprefix('spi_').upper()}"] for port in SPI_PORTS}
+            panel.timed_out = block.timed_out
 
     def notes(self) -> list[str]:
         if not self.plan.link:

@@ -1,20 +1,51 @@
-"""The serial link, over which a board describes itself, and the LEDs."""
+"""The serial link, over which a board describes itself, its aids for long rows, and the LEDs."""
 
 from amaranth.hdl import Cat, Module, Mux, ResetInserter
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 from msgspec.structs import replace
 
-from fmnn_hdl.design.plan import Plan, Target
 from fmnn_hdl.design.stage import LEDS, Panel, Stage
 from fmnn_hdl.gateware.commands import Core, ExtendedOp
 from fmnn_hdl.gateware.link.framing import MAX_ANSWERS, MAX_COMMANDS, USUAL_ANSWERS
 from fmnn_hdl.gateware.link.link import Link
+from fmnn_hdl.gateware.link.queue import QUEUED_COMMANDS, RowQueue
+from fmnn_hdl.gateware.link.unpacker import Unpacker
 from fmnn_hdl.gateware.standalone.report import FIXED_WORDS
-from fmnn_hdl.targets.chip import Usage
 
+AMPLE_BRAM_BYTES = 1 << 16  # on such a chip, the queue takes too little to cost a network its fit
 _PAIR_CLOCKS = 17  # from the link, through the unpacker and the flash's stage, into the queue
 _EMPTY_REPLY_BYTES = 9
+
+
+class QueueStage(Stage):
+    name = "queue"
+    commands, on_bus = (ExtendedOp.ZEROS,), False
+    cells, memories = 100, [(16, QUEUED_COMMANDS)]
+
+    def wanted(self) -> bool:
+        plan, chip = self.plan, self.target.chip
+        ample = chip and chip.capacity.brams * chip.bram_bytes >= AMPLE_BRAM_BYTES
+        streamed = plan.link and not (plan.pins or plan.sensor or plan.spi)
+        long_rows = plan.learner and plan.learner.spec.columns >= MAX_COMMANDS
+        return (plan.in_spram and not plan.sensor) or bool(ample and streamed and long_rows)
+
+    def wrap(self, core: Core) -> RowQueue:
+        return RowQueue(core)
+
+
+class UnpackerStage(Stage):
+    """It stands next to the link, since any stage outside it would take a pair for a command."""
+
+    name = "unpacker"
+    commands, on_bus = (ExtendedOp.PACKED,), False
+    cells = 60
+
+    def wanted(self) -> bool:
+        return self.plan.link and self.inner.has(ExtendedOp.ZEROS)
+
+    def wrap(self, core: Core) -> Unpacker:
+        return Unpacker(core)
 
 
 class LinkedCore(wiring.Component):
@@ -36,45 +67,34 @@ class LinkedCore(wiring.Component):
 
 
 class LinkStage(Stage):
-    """LED 1 is lit when the design is ready, and LED 0 otherwise. The stages drive the others.
-
-    A stage can have LED 0 blink alone: `Panel.blinking` is its level, and whether that applies.
-    """
+    """LED 1 is lit when the design is ready, and LED 0 otherwise. The stages drive the others."""
 
     name = "link"
+    cells, brams = 240, 1
 
-    @staticmethod
-    def wanted(plan: Plan, target: Target) -> bool:
-        return plan.link
+    def wanted(self) -> bool:
+        return self.plan.link
 
-    @property
-    def answers(self) -> int:
-        """In one frame. A recorder needs the speed, and can spare the second block RAM."""
-        if not (network := self.plan.network):
-            return MAX_ANSWERS
-        # No command answers more than a report does, or a recording of pins.
-        most = FIXED_WORDS + 1 + network.answers_per_row + network.shape[0] * bool(self.plan.pins)
-        return USUAL_ANSWERS if most <= USUAL_ANSWERS else MAX_ANSWERS
-
-    @property
-    def gap(self) -> int:
-        """Bytes in which it hands a frame to a queue that has room, and replies; else 0."""
-        handing = -(-MAX_COMMANDS * _PAIR_CLOCKS // (10 * self.target.divisor))
-        return handing + _EMPTY_REPLY_BYTES if self.inner.has(ExtendedOp.PACKED) else 0
+    def prepare(self) -> None:
+        self.answers = MAX_ANSWERS  # in a frame; a recorder needs the speed, and has the block RAM
+        if network := self.plan.network:
+            # No command answers more than a report does, or a recording of pins.
+            recorded = network.shape[0] * bool(self.plan.pins)
+            if FIXED_WORDS + 1 + network.answers_per_row + recorded <= USUAL_ANSWERS:
+                self.answers = USUAL_ANSWERS
+        self.pin_uses = {"rx": ["serial link, to the chip"], "tx": ["serial link, from the chip"]}
+        self.memories = [(16, 2 * self.answers)]
 
     def wrap(self, core: Core) -> LinkedCore:
-        identity = replace(self.inner.identity, most_answers=self.answers, gap=self.gap).words()
+        # The gap is the bytes in which it hands a frame to a queue that has room, and replies.
+        handing = -(-MAX_COMMANDS * _PAIR_CLOCKS // (10 * self.target.divisor))
+        gap = handing + _EMPTY_REPLY_BYTES if self.inner.has(ExtendedOp.PACKED) else 0
+        identity = replace(self.inner.identity, most_answers=self.answers, gap=gap).words()
         link = Link(divisor=self.target.divisor, identity=identity, answers=self.answers)
         return LinkedCore(core, link)
 
     def connect(self, m: Module, block: LinkedCore, panel: Panel) -> None:
         # A host that timed out finds the link restarted, and so learns that the board took over.
         m.d.comb += block.restart.eq(panel.timed_out)
-        ready, (level, blinks) = ~panel.busy & ~panel.warning, panel.blinking
-        m.d.sync += block.leds.eq(Mux(blinks, level, Cat(~ready, ready, panel.leds)))
-
-    def pin_uses(self) -> dict[str, list[str]]:
-        return {"rx": ["serial link, to the chip"], "tx": ["serial link, from the chip"]}
-
-    def usage(self) -> list[Usage]:
-        return [Usage(240, 1), self.memory(16, 2 * self.answers)]
+        ready = ~panel.busy & ~panel.warning
+        m.d.sync += block.leds.eq(Mux(panel.alarm, panel.blink, Cat(~ready, ready, panel.leds)))

@@ -1,8 +1,8 @@
 """The innermost stage: the network itself, and about what it takes of a chip."""
 
-from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 from amaranth.hdl import Module, Shape, ShapeLike
 
 from fmnn_hdl.board.columns import columns_digest
@@ -10,7 +10,7 @@ from fmnn_hdl.design.plan import Plan, Target
 from fmnn_hdl.design.stage import Stage
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware import PulseCore
-from fmnn_hdl.gateware.commands import Core, Op, Opcode
+from fmnn_hdl.gateware.commands import LEARNING_COMMANDS, ROW_COMMANDS, Core
 from fmnn_hdl.gateware.folded import clocks_per_tick
 from fmnn_hdl.gateware.folded.datapath import MOST_PASSES_IN_LOGIC
 from fmnn_hdl.gateware.folded.encoders import encoder_layout, encoder_rows
@@ -49,20 +49,7 @@ def is_loaded_at_boot(plan: Plan, target: Target) -> bool:
 class NetworkStage(Stage):
     name = "network"
 
-    @staticmethod
-    def wanted(plan: Plan, target: Target) -> bool:
-        return True
-
-    @property
-    def commands(self) -> Sequence[Opcode]:  # type: ignore[override]
-        learning = (Op.LEARN, Op.SEED, Op.WRITE, Op.READ) if self.plan.learner else ()
-        return (Op.REWIND, Op.VALUE, Op.PREDICT, *learning) if self.plan.network else ()
-
-    @property
-    def volatile(self) -> bool:  # type: ignore[override]
-        return self.plan.in_spram
-
-    def check(self) -> None:
+    def prepare(self) -> None:
         plan = self.plan
         if not (plan.network or plan.sensor):
             raise UserError("Name a network to build, or a --sensor to record from.")
@@ -70,6 +57,11 @@ class NetworkStage(Stage):
             raise UserError("A frozen network has no lanes. Choose its circuit with `fmnn freeze`.")
         if plan.in_spram and not (plan.lanes and plan.remembers and self.target.spram):
             raise UserError("Weights in SPRAM need a chip that has it, a folded network and flash.")
+        if plan.network:
+            self.commands, self.clocks = ROW_COMMANDS, self._most_clocks()
+        if plan.learner:
+            self.commands = ROW_COMMANDS + LEARNING_COMMANDS
+            self.regions, self.volatile = {Region.WEIGHTS: plan.learner.synapses}, plan.in_spram
 
     def wrap(self, core: None) -> Core:
         plan, boot = self.plan, self.plan.boot_training
@@ -83,41 +75,28 @@ class NetworkStage(Stage):
         first = None if is_loaded_at_boot(plan, self.target) else weights
         return PulseCore(learner.spec, weights=first, lanes=plan.lanes, ring=plan.silicon)
 
-    def clocks(self) -> int:
-        if not (network := self.plan.network):
-            return 0
-        if not (pulse := network.learner):
-            return network.most_clocks(None) + COLUMN_CLOCKS * (network.shape[0] + 3)
+    def _most_clocks(self) -> int:
+        if not (pulse := self.network.learner):
+            return self.network.most_clocks(None) + COLUMN_CLOCKS * (self.network.shape[0] + 3)
         spec, brief = pulse.spec, pulse.spec.decisive_ticks
         in_vain = row_clocks(self.plan, spec, brief) if brief else 0
         return in_vain + row_clocks(self.plan, spec, max(spec.predict_ticks, spec.learn_ticks))
-
-    def regions(self) -> dict[Region, int]:
-        return {Region.WEIGHTS: self.network.synapses} if self.plan.learner else {}
-
-    def first_words(self, region: Region) -> list[int]:
-        return self.learner.weights.tolist()
 
     def identity(self) -> dict[str, Any]:
         if not (network := self.plan.network):
             return {}
         learner = self.plan.learner
         own = Identity.learning(learner.spec) if learner else network.fixed_identity()
-        fields = {name: getattr(own, name) for name in ("fingerprint", "shape", "capacity")}
-        return fields | {
-            "spec_fields": own.spec_fields,
-            "columns": columns_digest(network.encoding),
-        }
+        return msgspec.structs.asdict(own) | {"columns": columns_digest(network.encoding)}
 
-    def usage(self) -> list[Usage]:
+    def usage(self, chip: Chip) -> list[Usage]:
         plan, network = self.plan, self.plan.network
         if network is None:
             return []
         if network.learner is None:
             cells, memories = network.fixed_size()
-            return [Usage(cells, 0), *(self.memory(*shape) for shape in memories)]
-        spec, chip = network.learner.spec, self.target.chip
-        assert chip
+            return [Usage(cells, 0), *(chip.memory_usage(*shape) for shape in memories)]
+        spec = network.learner.spec
         if plan.lanes:
             return [
                 folded_usage(spec, chip, plan.lanes, learns=plan.learns, in_spram=plan.in_spram)

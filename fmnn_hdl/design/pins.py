@@ -1,7 +1,6 @@
 """Rows from pins: a network's scaling, as the look-up tables that tie it to them."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,14 +8,12 @@ import numpy as np
 from fmnn_hdl.board.columns import recorded_rates
 from fmnn_hdl.data.encoding import Encoding
 from fmnn_hdl.data.reading.cells import listed, quoted
-from fmnn_hdl.design.examples import ExamplesStage
-from fmnn_hdl.design.plan import Plan, Target
+from fmnn_hdl.design.adaptive import ExamplesStage
 from fmnn_hdl.design.standalone import StandaloneStage
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware.standalone.layout import COUNT_BITS, FULL_COUNT, PinLayout
 from fmnn_hdl.gateware.standalone.pin_source import PinSource
 from fmnn_hdl.spec import LEVEL_BITS, check_range
-from fmnn_hdl.targets.chip import Usage
 
 DEFAULT_FULL_SCALE = 100_000
 LOWEST_FULL_SCALE = 100  # Hz, at which an interval lasts 2.5 s
@@ -32,20 +29,15 @@ _IN_SHARES = (
 class PinsStage(StandaloneStage):
     name = "pins"
 
-    @staticmethod
-    def wanted(plan: Plan, target: Target) -> bool:
-        return bool(plan.pins)
+    def wanted(self) -> bool:
+        return bool(self.plan.pins)
 
-    def check(self) -> None:
-        _require_shares(self.network.encoding)
-        _ = self.layout
-
-    @cached_property
-    def layout(self) -> PinLayout:
+    def prepare(self) -> None:
         encoding, options = self.network.encoding, self.plan.pins
         assert options
+        _require_shares(encoding)
         targets = options.targets or ("levels" if encoding.classifies else options.inputs)
-        return PinLayout(
+        self.layout = layout = PinLayout(
             inputs=encoding.n_inputs,
             targets=len(encoding.target_names),
             classes=len(encoding.labels),
@@ -54,32 +46,22 @@ class PinsStage(StandaloneStage):
             taught=bool(self.inner.find(ExamplesStage)),
             full_scale_hz=_full_scale(encoding, options.full_scale_hz),
         )
+        self.cells = 60 + sum(22 if column.pulsed else 4 * column.pins for column in layout.columns)
+        self.memories = [(8, len(layout.columns) << layout.reading_bits)]
+        self.reports = not self.target.is_small
+        self.answer_on(layout)
 
-    @property
-    def outputs(self) -> PinLayout:
-        return self.layout
-
-    @property
-    def reports(self) -> bool:
-        return not self.target.is_small
+        form = "pulses" if layout.pulsed_inputs else "level"
+        inputs = [f"input {feature.column} ({form})" for feature in encoding.features]
+        inputs += [*self.target_uses("teach"), "ground it to learn"] * layout.taught
+        self.pin_uses = {"pins": inputs, "outputs": self.target_uses("output")}
 
     def source(self) -> PinSource:
         values = np.concatenate(list(_values(self.network.encoding, self.layout))).astype(np.uint8)
         return PinSource(self.layout, values.tolist(), clock_hz=self.target.clock_hz)
 
-    def usage(self) -> list[Usage]:
-        columns, bits = self.layout.columns, self.layout.reading_bits
-        cells = 60 + sum(22 if column.pulsed else 4 * column.pins for column in columns)
-        return [*super().usage(), Usage(cells, 0), self.memory(8, len(columns) << bits)]
-
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"pins": self.layout}
-
-    def pin_uses(self) -> dict[str, list[str]]:
-        form = "pulses" if self.layout.pulsed_inputs else "level"
-        inputs = [f"input {feature.column} ({form})" for feature in self.network.encoding.features]
-        inputs += [*self.target_uses("teach"), "ground it to learn"] * self.layout.taught
-        return {"pins": inputs, "outputs": self.target_uses("output")}
 
     def notes(self) -> list[str]:
         return [str(self.layout), *super().notes()]

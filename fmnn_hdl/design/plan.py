@@ -10,6 +10,7 @@ from fmnn_hdl.gateware.flash.layout import BASE
 from fmnn_hdl.gateware.link.framing import MIN_DIVISOR
 from fmnn_hdl.gateware.parts.spram import SimulatedSpram, Spram
 from fmnn_hdl.gateware.sensors.catalog import SENSORS
+from fmnn_hdl.gateware.trainer.store import BlockStore, SpramStore, Store
 from fmnn_hdl.spec import Schedule
 from fmnn_hdl.targets.board import Board
 from fmnn_hdl.targets.chip import Chip
@@ -64,6 +65,10 @@ class Target:
         if self.chip and self.chip.capacity.sprams:
             return SimulatedSpram if self.virtual else Spram
         return None
+
+    @property
+    def spram_store(self) -> type[Store]:
+        return BlockStore if self.virtual else SpramStore
 
 
 @dataclass(frozen=True, kw_only=True)

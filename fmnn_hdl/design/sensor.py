@@ -1,19 +1,18 @@
 """Samples from a sensor, for a network of frames or for nothing but the serial link."""
 
 import math
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from amaranth.hdl import Cat, Module, Signal
+from amaranth.hdl import Cat, Module, Mux, Signal
 from msgspec.structs import replace
 
 from fmnn_hdl.board.pins import OPEN_DRAIN_PORTS, SENSOR_PORTS
 from fmnn_hdl.data.encoding import StreamEncoding
 from fmnn_hdl.data.encoding.frames.sensors import pair_channels
 from fmnn_hdl.data.reading.cells import quoted
-from fmnn_hdl.design.examples import ExamplesStage
-from fmnn_hdl.design.plan import Plan, SensorOptions, Target
-from fmnn_hdl.design.stage import Panel
+from fmnn_hdl.design.adaptive import ExamplesStage
+from fmnn_hdl.design.stage import LEDS, Panel
 from fmnn_hdl.design.standalone import StandaloneStage
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware.commands import ExtendedOp
@@ -29,7 +28,6 @@ from fmnn_hdl.gateware.standalone.sensor_source import SensorSource
 from fmnn_hdl.gateware.standalone.sequencer import Sequencer
 from fmnn_hdl.gateware.standalone.teaching import Teaching
 from fmnn_hdl.spec import check_range
-from fmnn_hdl.targets.chip import Usage
 
 if TYPE_CHECKING:
     from fmnn_hdl.networks.network import SavedNetwork
@@ -48,55 +46,48 @@ class SensorStage(StandaloneStage):
     name = "sensor"
     has_flags = True
 
-    @staticmethod
-    def wanted(plan: Plan, target: Target) -> bool:
-        return bool(plan.sensor)
+    def wanted(self) -> bool:
+        return bool(self.plan.sensor)
 
-    def check(self) -> None:
+    def prepare(self) -> None:
+        assert self.plan.sensor
+        self.options, self.normal_seconds = self.plan.sensor, self.plan.sensor.normal_seconds
         if self.plan.boot_training:
             raise UserError("--sensor needs the memory that the rows of --data would take.")
+        self.cells = 650
+        self.brams, self.sprams = (0, 1) if self.target.spram else (1, 0)  # the FIFO
+        if self.plan.network:
+            self._feed_network()
+        else:
+            name, rate_hz = self.options.name, self.options.rate_hz
+            classes = max(self.target.buttons - 1, 2) if self.options.buttons else RECORDER_CLASSES
+            self.layout = SensorLayout(name, rate_hz or SENSORS[name].usual_hz, classes)
+            self.answer_on(PinLayout(0, 0, 0, False, False, False, FULL_SCALE_HZ))
         if (classes := self.layout.classes) > 1 << LABEL_BITS:
             raise UserError(f"--sensor takes up to {1 << LABEL_BITS} classes, not {classes}.")
         if self.normal_seconds:
             check_range("The seconds of --learn-normal", self.normal_seconds, 1, 24 * 3600)
             if not (self.plan.network and self.network.detects_anomalies and self.outputs.taught):
                 raise UserError("--learn-normal is for a network that was trained on one class.")
+        self.pin_uses = self._pin_uses()
 
-    @property
-    def options(self) -> SensorOptions:
-        assert self.plan.sensor
-        return self.plan.sensor
-
-    @property
-    def normal_seconds(self) -> float:  # type: ignore[override]
-        return self.options.normal_seconds
-
-    @property
-    def encoding(self) -> StreamEncoding:
-        if not isinstance(encoding := self.network.encoding, StreamEncoding):
+    def _feed_network(self) -> None:
+        name, encoding = self.options.name, self.network.encoding
+        if not isinstance(encoding, StreamEncoding):
             raise UserError(
                 "--sensor needs a network of frames, and this one takes single rows. "
                 "Train it with --frame N, on samples such as `fmnn record` saves."
             )
-        return encoding
-
-    @cached_property
-    def pairs(self) -> dict[str, str]:
-        """The column that each channel feeds."""
-        name = self.options.name
-        if not self.plan.network:
-            return {channel: channel for channel in SENSORS[name].delivered()}
-        return pair_channels(self.encoding.features, name, converted=self.encoding.sensor == name)
-
-    @cached_property
-    def layout(self) -> SensorLayout:
-        name, rate_hz, buttons = self.options.name, self.options.rate_hz, self.options.buttons
-        if not self.plan.network:
-            classes = max(self.target.buttons - 1, 2) if buttons else RECORDER_CLASSES
-            return SensorLayout(name, rate_hz or SENSORS[name].usual_hz, classes)
+        self.encoding = encoding
+        self.pairs = pair_channels(encoding.features, name, converted=encoding.sensor == name)
         channels = enumerate(SENSORS[name].channels)
         unused = sum(1 << number for number, channel in channels if channel not in self.pairs)
-        return SensorLayout(name, self._rate(), max(len(self.encoding.labels), 2), unused)
+        targets, classes = len(encoding.target_names), len(encoding.labels)
+        self.layout = SensorLayout(name, self._rate(), max(classes, 2), unused)
+        # The teaching inputs name a class. A detector of anomalies learns by its modes alone.
+        learns = self.inner.find(ExamplesStage) or self.network.detects_anomalies
+        taught = bool(classes and learns and self.inner.has(ExtendedOp.TEACH))
+        self.answer_on(PinLayout(0, targets, classes, False, not classes, taught, FULL_SCALE_HZ))
 
     def _rate(self) -> int:
         own, asked = self.encoding.sample_rate, self.options.rate_hz
@@ -118,17 +109,6 @@ class SensorStage(StandaloneStage):
             )
         return nearest
 
-    @property
-    def outputs(self) -> PinLayout:
-        if not self.plan.network:
-            return PinLayout(0, 0, 0, False, False, False, FULL_SCALE_HZ)
-        targets, classes = len(self.encoding.target_names), len(self.encoding.labels)
-        # The teaching inputs name a class. A detector of anomalies learns by its modes alone.
-        learns = self.inner.find(ExamplesStage) or self.network.detects_anomalies
-        taught = bool(classes and learns and self.inner.has(ExtendedOp.TEACH))
-        return PinLayout(0, targets, classes, False, not classes, taught, FULL_SCALE_HZ)
-
-    @property
     def shown_network(self) -> "SavedNetwork":
         """A regressor answers each target as a share of its range, since a pin carries 0 to 1."""
         ranges = ((0.0, 1.0),) * len(self.encoding.ranges)
@@ -175,19 +155,14 @@ class SensorStage(StandaloneStage):
         super().connect(m, block, panel)
         answered, latest, blink = block.display.answered, block.display.latest, Signal(_BLINK_BITS)
         m.d.sync += blink.eq(blink + block.source.tick)
-        classes = (latest.known & (latest.label == n) for n in range(len(panel.leds) - 1))
-        with m.If(answered):
-            m.d.comb += panel.leds.eq(Cat(~latest.known, classes))
-        m.d.comb += panel.blinking.eq(Cat(blink[-1], block.source.status.health != Health.WORKING))
-
-    def usage(self) -> list[Usage]:
-        fifo = Usage(0, 0, 1) if self.target.spram else Usage(0, 1)
-        return [*super().usage(), Usage(650, 0), fifo]
+        classes = (latest.known & (latest.label == n) for n in range(LEDS - 3))
+        panel.leds = Mux(answered, Cat(~latest.known, classes), panel.leds)
+        panel.alarm, panel.blink = block.source.status.health != Health.WORKING, blink[-1]
 
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"sensor": self.layout}
 
-    def pin_uses(self) -> dict[str, list[str]]:
+    def _pin_uses(self) -> dict[str, list[str]]:
         layout, buttons = self.layout, self.options.buttons
         uses = {port: [f"sensor {port.removeprefix('i2s_').upper()}"] for port in SENSOR_PORTS}
         uses |= {

@@ -1,11 +1,11 @@
 """What a stage says of itself, and what follows from a list of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from amaranth.hdl import Module, Signal
+from amaranth.hdl import Const, Module, Value
 from amaranth.lib import wiring
 
 from fmnn_hdl.design.plan import Plan, Target
@@ -14,7 +14,7 @@ from fmnn_hdl.gateware.commands import CoreSignature, Opcode
 from fmnn_hdl.gateware.interface.state import Region
 from fmnn_hdl.gateware.link.identity import Identity
 from fmnn_hdl.gateware.parts.ports import forward
-from fmnn_hdl.targets.chip import Usage
+from fmnn_hdl.targets.chip import Chip, Usage
 
 if TYPE_CHECKING:
     from fmnn_hdl.networks.network import SavedNetwork
@@ -22,51 +22,45 @@ if TYPE_CHECKING:
 
 Kind = TypeVar("Kind", bound="Stage")
 LEDS = 8
+LOW = Const(0)
 
 
 class Panel:
-    """What the stages of one design tell each other beside the command stream, and its LEDs."""
+    """What the stages tell those further out beside the command stream, and the LEDs."""
 
-    def __init__(self) -> None:
-        self.busy = Signal()  # starting or training, so the board does no work of its own
-        self.warning = Signal()  # not ready, for another reason
-        self.restored = Signal()  # the flash holds a saved state
-        self.timed_out = Signal()  # a strobe: a silent host has lost the core
-        self.leds, self.blinking = Signal(LEDS - 2), Signal(2)  # see `LinkStage`
+    busy: Value = LOW  # starting or training, so the board does no work of its own
+    warning: Value = LOW  # not ready, for another reason
+    restored: Value = LOW  # the flash holds a saved state
+    timed_out: Value = LOW  # a strobe: a silent host has lost the core
+    leds: Value = LOW  # all but the first two
+    alarm: Value = LOW  # has LED 0 alone show `blink`
+    blink: Value = LOW
 
 
 class Stage:
-    """One feature of a design: a block around the core that the stages before it have made.
+    """One feature of a design: a block around the core that the stages `inner` have made.
 
-    A subclass overrides what it has. Making one must be cheap, since `build` tries hundreds.
-
-    Attributes
-    ----------
-    name
-        What a board calls it in its identity.
-    commands
-        Those that it carries out. Each `Opcode` says how many answers it gives.
-    on_bus
-        Whether a bus lets them pass.
-    volatile
-        Whether its regions are in memory that a bitstream cannot fill.
-    inner : Design
-        The stages before it.
+    A subclass overrides what it has, or sets it in `prepare`. That must be cheap, since `build`
+    tries hundreds of designs.
     """
 
-    name: ClassVar[str]
-    commands: Sequence[Opcode] = ()
-    on_bus = True
-    volatile = False
+    name: ClassVar[str]  # in a board's identity
+    commands: Sequence[Opcode] = ()  # that it carries out
+    on_bus = True  # whether a bus lets them pass
+    regions: Mapping[Region, int] = {}  # the words of state that it keeps
+    volatile = False  # whether they are in memory that a bitstream cannot fill
+    clocks = 0  # the most that it adds to answering one row and teaching it
+    cells = brams = sprams = 0  # about what it takes of an iCE40, beside its `memories`
+    memories: Sequence[tuple[int, int]] = ()  # the width and depth of each
+    pin_uses: Mapping[str, list[str]] = {}  # what each pin of its ports is for
 
     def __init__(self, inner: "Design") -> None:
         self.inner, self.plan, self.target = inner, inner.plan, inner.target
 
-    @staticmethod
-    def wanted(plan: Plan, target: Target) -> bool:
-        raise NotImplementedError
+    def wanted(self) -> bool:
+        return True
 
-    def check(self) -> None:
+    def prepare(self) -> None:
         """Raise a `UserError` that says why, if it cannot be part of this design."""
 
     def wrap(self, core: Any) -> wiring.Component:
@@ -76,27 +70,12 @@ class Stage:
     def connect(self, m: Module, block: Any, panel: Panel) -> None:
         """Join its block's other members."""
 
-    def usage(self) -> list[Usage]:
-        """About what its parts take, in an iCE40's logic cells."""
-        raise NotImplementedError
-
-    def clocks(self) -> int:
-        """The most clocks that it adds to answering one row and teaching it."""
-        return 0
-
-    def regions(self) -> dict[Region, int]:
-        """The state that it keeps, in words."""
-        return {}
-
-    def first_words(self, region: Region) -> list[int]:
-        raise NotImplementedError
+    def usage(self, chip: Chip) -> list[Usage]:
+        memories = (chip.memory_usage(*shape) for shape in self.memories)
+        return [Usage(self.cells, self.brams, self.sprams), *memories]
 
     def identity(self) -> dict[str, Any]:
         """Its fields of `Identity`."""
-        return {}
-
-    def pin_uses(self) -> dict[str, list[str]]:
-        """What each pin of its ports is for."""
         return {}
 
     def notes(self) -> list[str]:
@@ -117,11 +96,6 @@ class Stage:
         if self.plan.learner is None:
             raise UserError(f"Only a pulse network with its learning logic can {doing}.")
         return self.plan.learner
-
-    def memory(self, width: int, depth: int) -> Usage:
-        """What a memory takes of the target's chip."""
-        assert self.target.chip, "only a design for a chip has a size"
-        return self.target.chip.memory_usage(width, depth)
 
 
 @dataclass(frozen=True)
@@ -147,19 +121,18 @@ class Design:
     @property
     def regions(self) -> dict[Region, int]:
         """The words in each, in the order of a saved state."""
-        return dict(sorted(each for stage in self.stages for each in stage.regions().items()))
+        return dict(sorted(each for stage in self.stages for each in stage.regions.items()))
 
     @cached_property
     def first_state(self) -> dict[Region, list[int]]:
         """What each region holds at power-on, if no state is saved."""
-        owners = {region: stage for stage in self.stages for region in stage.regions()}
-        return {region: owners[region].first_words(region) for region in self.regions}
+        return {region: self.stages[0].network.region_words(region) for region in self.regions}
 
     @property
     def usage(self) -> Usage:
         """About what it takes of the target's chip, without running the tools."""
-        parts = [part for stage in self.stages for part in stage.usage()]
-        assert self.target.chip
+        assert self.target.chip, "only a design for a chip has a size"
+        parts = [part for stage in self.stages for part in stage.usage(self.target.chip)]
         return Usage(
             round(sum(part.logic_cells for part in parts) * self.target.chip.cell_ratio),
             sum(part.brams for part in parts),
@@ -169,23 +142,24 @@ class Design:
     @property
     def clocks(self) -> int:
         """The most clocks in which it answers one row, and is taught it."""
-        return sum(stage.clocks() for stage in self.stages)
+        return sum(stage.clocks for stage in self.stages)
 
     @property
     def patience(self) -> int:
         """More clocks than it takes over any one command, or over a TRAIN of a few rows."""
-        return 100_000 + 2 * self.clocks + 32 * self.stages[0].clocks()
+        return 100_000 + 2 * self.clocks + 32 * self.stages[0].clocks
 
     @property
     def identity(self) -> Identity:
         fields = {name: value for stage in self.stages for name, value in stage.identity().items()}
         names = tuple(stage.name for stage in self.stages[1:])
         regions = {int(region): words for region, words in self.regions.items()}
-        return Identity(stages=names, regions=regions, clock_hz=self.target.clock_hz, **fields)
+        fields |= {"stages": names, "regions": regions, "clock_hz": self.target.clock_hz}
+        return Identity(**fields)
 
     @property
     def pin_uses(self) -> dict[str, list[str]]:
-        return {port: uses for stage in self.stages for port, uses in stage.pin_uses().items()}
+        return {port: uses for stage in self.stages for port, uses in stage.pin_uses.items()}
 
     @property
     def notes(self) -> list[str]:

@@ -1,6 +1,5 @@
 """What the stages for pins and for a sensor share: the sequencer, and its answers on pins."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,62 +7,54 @@ from amaranth.hdl import Module, Shape
 
 from fmnn_hdl.data.reading.cells import quoted
 from fmnn_hdl.design.stage import Panel, Stage
-from fmnn_hdl.gateware.commands import Core, ExtendedOp, Opcode, PlainOp
+from fmnn_hdl.gateware.commands import Core, ExtendedOp, PlainOp
 from fmnn_hdl.gateware.standalone.display import AnswerForm, Display
 from fmnn_hdl.gateware.standalone.layout import PinLayout
 from fmnn_hdl.gateware.standalone.outputs import INDEX_BITS, OutputTable
 from fmnn_hdl.gateware.standalone.report import FIXED_WORDS
 from fmnn_hdl.gateware.standalone.sequencer import Sequencer
 from fmnn_hdl.gateware.standalone.source import Source
-from fmnn_hdl.targets.chip import Usage
 
 if TYPE_CHECKING:
     from fmnn_hdl.networks.network import SavedNetwork
 
 
 class StandaloneStage(Stage):
-    """A `Sequencer`. A subclass gives its `source`, and the layout of its `outputs`."""
+    """A `Sequencer`. A subclass gives its `source`, and calls `answer_on` as it prepares."""
 
-    has_flags = False
+    has_flags, reports = False, True
     normal_seconds = 0.0
-
-    @property
-    def outputs(self) -> PinLayout:
-        raise NotImplementedError
 
     def source(self) -> Source:
         raise NotImplementedError
 
-    @property
     def shown_network(self) -> "SavedNetwork":
         """The network, with its targets in the units of the output pins."""
         return self.network
 
-    @property
-    def reports(self) -> bool:
-        return True
-
-    @property
-    def commands(self) -> Sequence[Opcode]:  # type: ignore[override]
-        return (ExtendedOp.RECORD, *[PlainOp.REPORT] * self.reports)
-
-    @property
-    def form(self) -> AnswerForm:
+    def answer_on(self, outputs: PinLayout) -> None:
         network, decides = self.plan.network, self.inner.has(ExtendedOp.DECIDE)
         if network is None or (decides and self.plan.classifies):
-            return AnswerForm(0, Shape(), decides)
-        return AnswerForm(network.answers_per_row, Shape.cast(network.answer_range), decides)
+            form = AnswerForm(0, Shape(), decides)
+        else:
+            form = AnswerForm(network.answers_per_row, Shape.cast(network.answer_range), decides)
+        self.outputs, self.form, self.saves = outputs, form, self.inner.has(ExtendedOp.FLASH)
+        self.commands = (ExtendedOp.RECORD, *[PlainOp.REPORT] * self.reports)
+        self.has_table = bool(form.values or outputs.pulsed_targets)
+        self.cells += 85 + 65 * self.saves + 20 * outputs.pulsed_targets * outputs.targets
+        self.cells += self.reports * (50 + 2 * form.values * form.shape.width + 35 * decides)
+        self.cells += 20 * self.has_table
+        self.brams += outputs.targets * self.has_table
 
     def wrap(self, core: Core) -> Sequencer:
         form, layout = self.form, self.outputs
-        needs_table = form.values or layout.pulsed_targets
-        table = _output_table(self.shown_network, layout, form) if needs_table else None
+        table = _output_table(self.shown_network(), layout, form) if self.has_table else None
         return Sequencer(
             core,
             self.source(),
             Display(layout, form, table, flags=self.has_flags),
             teaches=layout.taught,
-            saves=self.inner.has(ExtendedOp.FLASH),
+            saves=self.saves,
             reports=self.reports,
             normal_seconds=self.normal_seconds,
             normal_class=(self.network.normal or 0) if self.normal_seconds else 0,
@@ -71,18 +62,9 @@ class StandaloneStage(Stage):
 
     def connect(self, m: Module, block: Sequencer, panel: Panel) -> None:
         m.d.sync += block.busy.eq(panel.busy)
-        m.d.comb += [block.restored.eq(panel.restored), panel.timed_out.eq(block.timed_out)]
-        with m.If(block.learning | block.unsaved):
-            m.d.comb += panel.warning.eq(1)
-
-    def usage(self) -> list[Usage]:
-        form, layout = self.form, self.outputs
-        cells = (
-            85 + 65 * self.inner.has(ExtendedOp.FLASH) + 20 * layout.pulsed_targets * layout.targets
-        )
-        cells += self.reports * (50 + 2 * form.values * form.shape.width + 35 * form.decides)
-        table = [Usage(20, layout.targets)] * bool(form.values or layout.pulsed_targets)
-        return [Usage(cells, 0), *table]
+        m.d.comb += block.restored.eq(panel.restored)
+        panel.timed_out = block.timed_out
+        panel.warning |= block.learning | block.unsaved
 
     def identity(self) -> dict[str, Any]:
         return {"report_words": self.reports * (FIXED_WORDS + self.form.values + self.form.decides)}

@@ -5,8 +5,8 @@ from typing import Any
 from amaranth.hdl import Cat, Module
 
 from fmnn_hdl.design.network import is_loaded_at_boot
-from fmnn_hdl.design.plan import BootTraining, Plan, Target
-from fmnn_hdl.design.stage import Panel, Stage
+from fmnn_hdl.design.plan import BootTraining
+from fmnn_hdl.design.stage import LEDS, Panel, Stage
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware import BlockStore, Trainer
 from fmnn_hdl.gateware.commands import DATA_BITS, Core, Op, begin_commands, command, train_commands
@@ -15,21 +15,19 @@ from fmnn_hdl.gateware.trainer.boot import Boot
 from fmnn_hdl.gateware.trainer.scorer import Scorer
 from fmnn_hdl.gateware.trainer.store import SpramStore
 from fmnn_hdl.spec import Schedule
-from fmnn_hdl.targets.chip import Usage
 
 USUAL_ROWS = 256
 
 
 class ScorerStage(Stage):
     name = "scorer"
-    commands = (Op.ALLOW, Op.JUDGE)
-    on_bus = False
+    commands, on_bus = (Op.ALLOW, Op.JUDGE), False
+    cells = 100
 
-    @staticmethod
-    def wanted(plan: Plan, target: Target) -> bool:
-        return bool(plan.boot_training)
+    def wanted(self) -> bool:
+        return bool(self.plan.boot_training)
 
-    def check(self) -> None:
+    def prepare(self) -> None:
         self.require_learner("learn --data")
         if not self.plan.has_trainer:
             raise UserError("Learning --data needs the trainer, so no --sensor and no SPRAM.")
@@ -38,48 +36,35 @@ class ScorerStage(Stage):
         return Scorer(core)
 
     def connect(self, m: Module, block: Scorer, panel: Panel) -> None:
-        with m.If(~block.passing):
-            m.d.comb += panel.warning.eq(1)
-
-    def usage(self) -> list[Usage]:
-        return [Usage(100, 0)]
+        panel.warning |= ~block.passing
 
 
 class TrainerStage(Stage):
     name = "trainer"
     commands = (Op.STORE, Op.ROWS, Op.LENGTH, Op.TRAIN, Op.STATUS, Op.STOP)
 
-    @staticmethod
-    def wanted(plan: Plan, target: Target) -> bool:
-        return plan.has_trainer
+    def wanted(self) -> bool:
+        return self.plan.has_trainer
 
-    @property
-    def in_spram(self) -> bool:
-        return bool(self.target.spram and not (self.plan.store_bytes or self.plan.boot_training))
-
-    @property
-    def size(self) -> int:
-        if self.in_spram:
-            return SpramStore.size
-        boot, chip = self.plan.boot_training, self.target.chip
-        needed = boot.samples.size if boot else USUAL_ROWS * self.learner.spec.columns
-        block = chip.bram_bytes if chip else 1
-        return self.plan.store_bytes or -(-needed // block) * block
+    def prepare(self) -> None:
+        plan, boot, chip = self.plan, self.plan.boot_training, self.target.chip
+        if self.target.spram and not (plan.store_bytes or boot):
+            self.size, self.cells, self.sprams = SpramStore.size, 310, SPRAM_BLOCKS
+        else:
+            needed = boot.samples.size if boot else USUAL_ROWS * self.learner.spec.columns
+            block = chip.bram_bytes if chip else 1
+            self.size = plan.store_bytes or -(-needed // block) * block
+            self.cells, self.memories = 270, [(8, self.size)]
 
     def wrap(self, core: Core) -> Trainer:
-        if self.in_spram and not self.target.virtual:
-            return Trainer(core, store=SpramStore())
+        if self.sprams:
+            return Trainer(core, store=self.target.spram_store(size=self.size))
         rows = boot.samples.ravel().tolist() if (boot := self.plan.boot_training) else []
         return Trainer(core, store=BlockStore(size=self.size, init=rows))
 
     def connect(self, m: Module, block: Trainer, panel: Panel) -> None:
-        with m.If(block.stages != 0):
-            m.d.comb += panel.busy.eq(1)
-        m.d.comb += panel.leds.eq(Cat(block.stages > n for n in range(len(panel.leds))))
-
-    def usage(self) -> list[Usage]:
-        store = Usage(40, 0, SPRAM_BLOCKS) if self.in_spram else self.memory(8, self.size)
-        return [Usage(270, 0), store]
+        panel.busy |= block.stages != 0
+        panel.leds = Cat(block.stages > n for n in range(LEDS - 2))
 
     def identity(self) -> dict[str, Any]:
         return {"capacity": self.size // self.learner.spec.columns}
@@ -96,10 +81,10 @@ class TrainerStage(Stage):
 
 class BootStage(Stage):
     name = "boot"
+    cells, brams = 30, 1
 
-    @staticmethod
-    def wanted(plan: Plan, target: Target) -> bool:
-        return bool(plan.boot_training) or is_loaded_at_boot(plan, target)
+    def wanted(self) -> bool:
+        return bool(self.plan.boot_training) or is_loaded_at_boot(self.plan, self.target)
 
     def wrap(self, core: Core) -> Boot:
         boot, script = self.plan.boot_training, []
@@ -109,11 +94,7 @@ class BootStage(Stage):
         return Boot(core, script=script + (training_script(boot) if boot else []))
 
     def connect(self, m: Module, block: Boot, panel: Panel) -> None:
-        with m.If(~block.booted):
-            m.d.comb += panel.busy.eq(1)
-
-    def usage(self) -> list[Usage]:
-        return [Usage(30, 1)]
+        panel.busy |= ~block.booted
 
 
 def training_script(boot: BootTraining) -> list[int]:

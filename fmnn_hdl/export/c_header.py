@@ -6,8 +6,8 @@ from binascii import crc_hqx
 from collections.abc import Iterator
 
 from fmnn_hdl.design import Design
+from fmnn_hdl.design.adaptive import DeciderStage
 from fmnn_hdl.design.bus import bus_profile
-from fmnn_hdl.design.decider import DeciderStage
 from fmnn_hdl.export.c_encoding import encoding_parts
 from fmnn_hdl.export.options import BUSES, Export
 from fmnn_hdl.export.text import defines, filled

@@ -8,8 +8,8 @@ import pytest
 
 from fmnn_hdl import NetworkSpec, PulseNetwork, first_weights, load_network
 from fmnn_hdl.data.table import write_csv
-from fmnn_hdl.design import Plan, SensorOptions, Target
-from fmnn_hdl.design.examples import ExamplesStage
+from fmnn_hdl.design import Design, Plan, SensorOptions, Target
+from fmnn_hdl.design.adaptive import ExamplesStage
 from fmnn_hdl.engines.adapting import adapt
 from fmnn_hdl.engines.commands import row_words
 from fmnn_hdl.gateware import Op, command
@@ -134,7 +134,7 @@ def test_a_detector_can_be_taught_a_reserved_class(fmnn):
     fmnn("adapt", "net", blobs("c.csv", "c"), "-o", "new")
     assert accuracy(fmnn, "new", later) > 0.95
     plan = Plan(network=load_network("net"), sensor=SensorOptions("mpu6050"))
-    assert ExamplesStage.wanted(plan, Target())
+    assert ExamplesStage(Design(plan, Target())).wanted()
 
 
 def test_a_format_1_file_has_scores_and_adapts(fmnn):
