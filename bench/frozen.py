@@ -26,8 +26,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from bench.measure import measure
 from fmnn_hdl import load_network
-from fmnn_hdl.board.measure import measure
 from fmnn_hdl.data.encoding import fit_encoding
 from fmnn_hdl.data.table import Table, read_table
 from fmnn_hdl.frozen.circuits.parallel import ParallelCircuit, suggested_pipeline

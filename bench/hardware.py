@@ -23,7 +23,8 @@ from amaranth.lib.wiring import In, Out
 from sklearn import datasets
 from sklearn.model_selection import train_test_split
 
-from fmnn_hdl.board.measure import measure, measure_size
+from bench.measure import measure
+from fmnn_hdl.board.measure import measure_size
 from fmnn_hdl.data.table import Table
 from fmnn_hdl.engines.commands import row_words, words, write_commands
 from fmnn_hdl.gateware import BlockStore, Network, Op, PulseCore, Trainer, command

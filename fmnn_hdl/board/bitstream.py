@@ -2,21 +2,20 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from amaranth.lib.wiring import Component
 
-from fmnn_hdl.board.clock import BAUD_TOLERANCE, clock_rates, suits_baud
 from fmnn_hdl.board.manifest import Manifest, save_build
-from fmnn_hdl.board.pads import wrap
-from fmnn_hdl.board.pins import Wiring, bit_name
+from fmnn_hdl.board.pins import Wiring, bit_name, on_pins
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware.flash.layout import BASE, State
 from fmnn_hdl.targets.board import Board
 from fmnn_hdl.targets.chip import DoesNotFit, Pin
-from fmnn_hdl.targets.flow import Flow, Job, Layout, pack
+from fmnn_hdl.targets.clock import BAUD_TOLERANCE, nearest_rate, serial_rates
+from fmnn_hdl.targets.flow import Flow, Layout
 from fmnn_hdl.targets.memories import spill
 from fmnn_hdl.toolchain.tools import tool_versions
 
@@ -26,7 +25,6 @@ logger = logging.getLogger(__name__)
 RETRY_MARGINS = (1.0, 0.98, 0.94, 0.85, 0.5)
 SEEDS, NEAR_MISS = (1, 2), 0.92  # A near miss gets a second placement before the clock drops.
 SLOW_TO_ROUTE = 8000  # logic cells: a slightly faster clock is not worth routing these again
-RATE_TOLERANCE = 0.005
 OSCILLATOR_MARGIN = 1.1  # The chip's own oscillator may run 10% fast.
 
 
@@ -52,8 +50,7 @@ class MissesTiming(UserError):
     """A design is too slow for its clock."""
 
 
-@dataclass(frozen=True)
-class _Attempt:
+class _Attempt(NamedTuple):
     board: Board
     clock_hz: int
     ports: dict[str, list[Pin]]
@@ -97,29 +94,34 @@ def build_bitstream(
     """
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file. Name a folder for the build.")
-    flow, chip = Flow(), board.chip
+    chip, flow, rates = board.chip, Flow(board.chip), serial_rates(board)
     for tool in chip.tools:
         tool_versions(tool)  # a missing extra is reported before any work
 
     def attempt(clock_hz: int) -> _Attempt:
-        design, ports = wrap(make_design(clock_hz), board, wiring, clock_hz)
-        if {"rx", "tx"} & set(ports):
-            _require_baud(clock_hz, board)
-        pins = {bit_name(port, bit): pin for port in ports for bit, pin in enumerate(ports[port])}
-        job = Job(design, chip, chip.constraints(pins))
+        design, ports = on_pins(make_design(clock_hz), board, wiring, clock_hz)
+        if {"rx", "tx"} & set(ports) and clock_hz not in rates:
+            nearest = min(rates, key=lambda hz: abs(hz - clock_hz), default=None)
+            raise UserError(
+                f"A clock of {clock_hz / 1e6:g} MHz does not divide into {board.baud:,} baud "
+                f"within {BAUD_TOLERANCE:.1%}. "
+                + (f"Use {nearest / 1e6:g} MHz." if nearest else "Use a lower baud rate.")
+            )
+        pins = ((bit_name(port, bit), pin) for port in ports for bit, pin in enumerate(ports[port]))
+        flow.constraints = "".join(chip.constraint(*each) for each in pins)
         if spills:
-            usage = flow.synthesize(job).usage
+            _, usage = flow.synthesize(design)
             excess, spare = usage.brams - board.brams, board.logic_cells - usage.logic_cells
-            job = replace(job, rtlil=spill(design, chip, brams=excess, cells=spare))
+            design = spill(design, chip, brams=excess, cells=spare)
         for seed in SEEDS:
-            tried = _Attempt(board, clock_hz, ports, flow.route(job, mhz=clock_hz / 1e6, seed=seed))
+            layout = flow.route(design, mhz=clock_hz / 1e6, seed=seed)
+            tried = _Attempt(board, clock_hz, ports, layout)
             if tried.meets_timing or tried.is_slow or tried.fmax_hz < NEAR_MISS * clock_hz:
                 break
         return tried
 
     if clock_mhz is None:
-        rates = [hz for hz in clock_rates(board) if suits_baud(hz, board.baud)]
-        best = _fastest(attempt, rates or [board.clock_hz], board.chip.usual_mhz * 1e6)
+        best = _fastest(attempt, rates or [board.clock_hz], chip.usual_mhz * 1e6)
     else:
         best = attempt(nearest_rate(clock_mhz, board))
     if not best.meets_timing:
@@ -144,7 +146,7 @@ def build_bitstream(
         flash_base=board.flash_base or BASE,
     )
     return BuildReport(
-        bitstream=str(save_build(folder, pack(best.layout, chip), manifest, state)),
+        bitstream=str(save_build(folder, flow.pack(best.layout), manifest, state)),
         **msgspec.structs.asdict(best.layout.usage),
         clock_mhz=best.clock_hz / 1e6,
         fmax_mhz=best.fmax_hz / 1e6,
@@ -178,24 +180,3 @@ def _fastest(attempt: Callable[[int], _Attempt], rates: list[int], guess_hz: flo
         if latest.meets_timing:
             return latest
     return first if first.meets_timing else latest
-
-
-def nearest_rate(clock_mhz: float, board: Board) -> int:
-    nearest = min(clock_rates(board), key=lambda hz: abs(hz - clock_mhz * 1e6))
-    if not abs(nearest - clock_mhz * 1e6) <= RATE_TOLERANCE * nearest:
-        raise UserError(
-            f"{board.name} cannot make a clock of {clock_mhz:g} MHz. "
-            f"The nearest is {nearest / 1e6:g} MHz."
-        )
-    return nearest
-
-
-def _require_baud(clock_hz: int, board: Board) -> None:
-    if not suits_baud(clock_hz, board.baud):
-        rates = [hz for hz in clock_rates(board) if suits_baud(hz, board.baud)]
-        nearest = min(rates, key=lambda hz: abs(hz - clock_hz), default=None)
-        raise UserError(
-            f"A clock of {clock_hz / 1e6:g} MHz does not divide into {board.baud:,} baud within "
-            f"{BAUD_TOLERANCE:.1%}. "
-            + (f"Use {nearest / 1e6:g} MHz." if nearest else "Use a lower baud rate.")
-        )

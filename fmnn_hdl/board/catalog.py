@@ -9,11 +9,11 @@ from traceback import extract_tb
 
 from amaranth.build import Platform
 
-from fmnn_hdl.board.clock import usual_baud
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.targets.board import Board
 from fmnn_hdl.targets.boards import RECORDS
 from fmnn_hdl.targets.chip import Chip
+from fmnn_hdl.targets.clock import usual_baud
 from fmnn_hdl.targets.ecp5 import Ecp5
 from fmnn_hdl.targets.gowin import Gowin
 from fmnn_hdl.targets.ice40 import Ice40, stock_boards

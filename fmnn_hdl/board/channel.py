@@ -1,20 +1,20 @@
 """A board, and the design that it reports."""
 
 import time
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 
 from fmnn_hdl.board.columns import columns_digest
 from fmnn_hdl.board.link.connection import Connection
-from fmnn_hdl.board.link.packing import can_pack, pack
 from fmnn_hdl.data.encoding import Encoding
 from fmnn_hdl.errors import UserError
-from fmnn_hdl.gateware.commands import ExtendedOp
+from fmnn_hdl.gateware.commands import Op, command
 from fmnn_hdl.gateware.flash.core import FAILED, FLASH_STATUS, SAVE
 from fmnn_hdl.gateware.interface.arbiter import RELEASE
+from fmnn_hdl.gateware.interface.state import Region
 from fmnn_hdl.gateware.link.identity import Identity
 from fmnn_hdl.spec import NetworkSpec
 
@@ -22,37 +22,35 @@ from fmnn_hdl.spec import NetworkSpec
 class BoardChannel(Connection):
     """A connection to a board, which stops its own work from the first command until `close`."""
 
-    design = Identity()  # until the board has answered
-    _has_spoken = False
-
     def __init__(self, port: str, **options: Any) -> None:
         super().__init__(port, **options)
         try:
-            self.design = Identity.from_words(self.identity)
+            self.design = design = Identity.from_words(self.identity)
         except UserError:
-            self.close()
+            super().close()
             raise
-        self.most_answers, self.gap = self.design.most_answers, self.design.gap
-
-    def exchange(self, commands: npt.ArrayLike, answers: npt.ArrayLike) -> npt.NDArray[np.int16]:
-        self._has_spoken = True
-        words, counts = self._checked(commands, answers)
-        if "unpacker" in self.design.stages and can_pack(words):
-            pairs, places = pack(words)
-            if len(pairs) < len(words):
-                return self._exchange(pairs, counts[places], opening=[ExtendedOp.PACKED.word])
-        return self._exchange(words, counts)
+        self.most_answers, self.gap = design.most_answers, design.gap
+        self.unpacks, self._hellos = "unpacker" in design.stages, self.sendings
 
     def pause(self) -> None:
         time.sleep(0.002)
 
     def close(self) -> None:
-        try:
-            if self.design.runs_alone and self._has_spoken:
-                with suppress(UserError):  # a board that hears nothing lets go by itself
-                    self.exchange([RELEASE], [0])
-        finally:
-            super().close()
+        # A board that hears nothing lets go by itself.
+        with closing(self._device), suppress(UserError):
+            if self.design.runs_alone and self.sendings > self._hellos:
+                self.exchange([RELEASE], [0])
+        self._hellos = self.sendings
+
+    def read(self, region: Region) -> np.ndarray:
+        """The words of one part of its state."""
+        size = self.design.regions[region]
+        commands = [region.select, *[Op.READ.word] * size, Op.REWIND.word]
+        return self.exchange(commands, [0, *[1] * size, 0])
+
+    def write(self, region: Region, words: Sequence[int]) -> None:
+        commands = [region.select, *(command(Op.WRITE, int(x)) for x in words), Op.REWIND.word]
+        self.exchange(commands, [0] * len(commands))
 
     def require(self, wanted: Identity) -> None:
         """Refuse any other design."""
@@ -80,6 +78,13 @@ class BoardChannel(Connection):
     def may_have_columns(self, encoding: Encoding) -> bool:
         """False if the board was built for other columns."""
         return self.design.columns in (None, columns_digest(encoding))
+
+    def require_columns(self, encoding: Encoding) -> None:
+        if not self.may_have_columns(encoding):
+            raise UserError(
+                f"The board on {self.port} was built with other columns or labels than this "
+                "network's, or with them in another order. Name the network that it was built from."
+            )
 
     def capacity(self, spec: NetworkSpec) -> int:
         """The rows that the board can hold, if it has this spec."""

@@ -1,4 +1,4 @@
-"""What a board and a network's columns know of each other.
+"""What a board knows of a network's columns: their units, and digests that stand for them.
 
 A pulse rate is stored as a share of full scale. The column's name carries that unit, as in
 `x0 [20000 Hz]`, so that it passes from a recording through any training to the build. A
@@ -6,7 +6,10 @@ sensor's sample rate is carried in the same way.
 """
 
 import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from fmnn_hdl.data.encoding import Encoding
@@ -19,16 +22,13 @@ _UNIT = re.compile(r"\s*\[(\d+) Hz\]$", re.IGNORECASE)
 
 def input_name(name: str, layout: PinLayout) -> str:
     """An input column's name, with the unit in which these pins read it."""
-    return _with_unit(name, layout) if layout.pulsed_inputs else name
+    return with_rate(name, layout.full_scale_hz) if layout.pulsed_inputs else name
 
 
 def target_name(name: str, layout: PinLayout) -> str:
     """A target's name, with the unit in which these pins read it. A class has none."""
-    return _with_unit(name, layout) if layout.pulsed_targets and not layout.classes else name
-
-
-def _with_unit(name: str, layout: PinLayout) -> str:
-    return with_rate(name, layout.full_scale_hz)
+    has_unit = layout.pulsed_targets and not layout.classes
+    return with_rate(name, layout.full_scale_hz) if has_unit else name
 
 
 def with_rate(name: str, hertz: int) -> str:
@@ -64,3 +64,28 @@ def columns_digest(encoding: Encoding) -> int:
     inputs = [(bare_name(feature.column), feature.categories) for feature in encoding.features]
     parts = [inputs, [*map(bare_name, encoding.target_names)], encoding.labels]
     return fingerprint(*parts, *filter(None, [encoding.frames])) & 0xFFFF
+
+
+def state_key(
+    network: Any, regions: Mapping[str, Sequence[int]], taught: Sequence[int] = ()
+) -> int:
+    """What ties a saved state to one pulse network: its spec, its encoding and its first words.
+
+    `taught` are the weights that a design ends with if it learns a table at power-on. A state that
+    was saved before would otherwise replace what a new table has taught.
+    """
+    return fingerprint(network.spec.signature, _in_use(network.encoding), regions, taught)
+
+
+def _in_use(value: object) -> object:
+    """`value` without notes, or fields at their defaults: a new field must not change a key."""
+    if isinstance(value, tuple):
+        return [*map(_in_use, value)]
+    if not isinstance(value, msgspec.Struct):
+        return value
+    fields = sorted(msgspec.structs.fields(value), key=lambda field: field.encode_name)
+    return {
+        field.encode_name: _in_use(own)
+        for field in fields
+        if (own := getattr(value, field.name)) != field.default and field.name != "notes"
+    }

@@ -6,7 +6,6 @@
 
 using word = int64_t;
 
-// With the names and methods of CXXRTL's ports, so that devices.h serves either.
 struct Port {
     word value = 0;
     template <class T> T get() const { return value; }

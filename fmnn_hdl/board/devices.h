@@ -1,11 +1,10 @@
-// Models of the chips around the FPGA, for the virtual board and the tests.
+// Models of the chips around the FPGA. Each is stepped once a clock.
 //
-// Each is stepped once a clock. What a datasheet forbids is counted in `violations`.
+// They are quick to wake, erase and program, since a simulated clock is a slow one.
 
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <random>
@@ -17,9 +16,9 @@ struct Flash {
     static constexpr uint32_t PAGE = 256, BLOCK = 65536;
     uint8_t *memory = nullptr;  // null: there is no chip
     uint32_t base = 0, size = 0;
-    uint64_t wake_clocks = 0, program_clocks = 1, erase_clocks = 1;
+    uint64_t wake_clocks = 0, program_clocks = 1000, erase_clocks = 20000;
     bool write_protected = false;
-    uint64_t violations = 0, erases = 0;
+    uint64_t violations = 0, erases = 0;  // of the datasheet's rules; of blocks
 
     bool asleep = true, enabled = false, was_selected = false, was_high = false, out = true;
     uint64_t waking = 0, busy = 0, bits = 0;
@@ -30,7 +29,7 @@ struct Flash {
     bool clock(bool cs_n, bool sck, bool di) {
         if (!memory) return true;
         if (waking) waking--;
-        if (busy && !--busy) apply([] { return 0xFF; });
+        if (busy && !--busy) finish();
         if (cs_n) {
             if (was_selected) deselect();
             bits = 0, out = true;
@@ -42,20 +41,6 @@ struct Flash {
         }
         was_selected = !cs_n, was_high = sck;
         return out;
-    }
-
-    // An unfinished erase or program leaves each of its bits changed or not. Only a few bits may
-    // have changed, or all but a few, since those are the hardest cases to detect.
-    void cut_power(uint64_t seed) {
-        if (!busy) return;
-        std::mt19937_64 random(seed);
-        const uint64_t odds = 2 << random() % 10;
-        const bool mostly = random() % 2;
-        apply([&] {
-            int changed = 0;
-            for (int bit = 0; bit < 8; bit++) changed |= ((random() % odds == 0) != mostly) << bit;
-            return changed;
-        });
     }
 
     bool covers(uint32_t at) const { return at - base < size; }
@@ -95,14 +80,9 @@ struct Flash {
         enabled = false;
     }
 
-    template <class Changed>
-    void apply(Changed changed) {
-        const uint32_t length = running == 0xD8 ? BLOCK : PAGE;
-        uint8_t *bytes = memory + target / length * length;
-        for (uint32_t n = 0; n < length; n++) {
-            if (running != 0xD8) bytes[n] &= page[n] | ~changed();
-            else if (bytes[n] != 0xFF) bytes[n] |= changed();
-        }
+    void finish() {
+        if (running == 0xD8) std::memset(memory + target / BLOCK * BLOCK, 0xFF, BLOCK);
+        else for (uint32_t n = 0; n < PAGE; n++) memory[target / PAGE * PAGE + n] &= page[n];
     }
 };
 
@@ -129,52 +109,27 @@ struct Mpu6050 {
     enum { PWR_MGMT_1 = 0x6B, WHO_AM_I = 0x75, ADDRESS = 0x68, SLEEP = 0x40 };
     enum { IDLE, ADDRESSED, POINTER, WRITING, READING } state = IDLE;
     bool plugged = false, ignores_writes = false, repeats_first = false;
-    uint8_t who_am_i = 0x68;
-    uint64_t clock_hz = 0, stretch_clocks = 0, violations = 0;
+    uint64_t clock_hz = 0, who_am_i = 0x68;
 
     uint8_t registers[128] = {}, latest[14] = {}, pointer = 0, shifted = 0;
     bool scl = true, sda = true, pulling = false, bus_busy = false, measured = false;
-    uint64_t phase = 0, step = 0, period = 1, stretching = 0;
-    uint64_t since_scl = 1 << 30, since_sda = 1 << 30, since_waking = 1 << 30;
+    uint64_t phase = 0, step = 0, period = 1;
     int bit = 0;
 
-    Mpu6050() { power_on(); }
-    void power_on() {
-        std::memset(registers, 0, sizeof registers);
-        registers[PWR_MGMT_1] = SLEEP;
-        state = IDLE, pulling = bus_busy = false, step = 0;
-    }
+    Mpu6050() { registers[PWR_MGMT_1] = SLEEP; }
 
     // Afterwards `scl` and `sda` are the lines, which are pulled up.
     void clock(Scene &scene, bool scl_low, bool sda_low) {
         const bool was_scl = scl, was_sda = sda;
-        if (stretching) stretching--;
-        scl = !scl_low && !(plugged && stretching), sda = !sda_low && !(plugged && pulling);
+        scl = !scl_low, sda = !sda_low && !(plugged && pulling);
         if (!plugged) return;
         sample(scene);
-        since_scl++, since_sda++, since_waking++;
-        if (scl != was_scl) {  // the least times of fast mode
-            require(since_scl, scl ? 1300 : 600);
-            require(since_sda, scl ? 100 : 600);
-            since_scl = 0;
-            scl ? rise() : fall();
-        } else if (scl && sda != was_sda) {
-            require(since_scl, 600);
-            if (!bus_busy && !sda) require(since_sda, 1300);
-            state = sda ? IDLE : ADDRESSED, bit = 0, bus_busy = !sda;
-        }
-        if (sda != was_sda) since_sda = 0;
+        if (scl != was_scl) scl ? rise() : fall();
+        else if (scl && sda != was_sda) state = sda ? IDLE : ADDRESSED, bit = 0, bus_busy = !sda;
     }
 
-    void require(uint64_t clocks, uint64_t nanoseconds) {
-        violations += clocks * 1e9 < nanoseconds * clock_hz;
-    }
-
-    // Linux's driver leaves the registers alone for 5 ms after waking, and the gyroscope for 70.
-    void write(uint8_t address, uint8_t value) {
-        require(since_waking, address == INT_ENABLE ? 70'000'000 : 5'000'000);
+    virtual void write(uint8_t address, uint8_t value) {
         if (ignores_writes) return;
-        if (address == PWR_MGMT_1 && registers[address] & ~value & SLEEP) since_waking = 0;
         registers[address] = value;
         const int filter = registers[CONFIG] & 7;
         step = registers[PWR_MGMT_1] & SLEEP ? 0 : filter == 0 || filter == 7 ? 8000 : 1000;
@@ -215,77 +170,64 @@ struct Mpu6050 {
             else if (state == POINTER) state = WRITING, pointer = shifted;
             else write(pointer++ % 128, shifted);
         }
-        if (bit == 9) {
-            bit = 0, stretching = stretch_clocks;
-            if (state == READING) {
-                shifted = pointer == WHO_AM_I ? who_am_i : registers[pointer % 128];
-                if (pointer++ == INT_STATUS) registers[INT_STATUS] = 0;
-            }
+        if (bit == 9 && state == READING) {
+            shifted = pointer == WHO_AM_I ? who_am_i : registers[pointer % 128];
+            if (pointer++ == INT_STATUS) registers[INT_STATUS] = 0;
         }
+        bit %= 9;
         if (state == READING && bit < 8) pulling = !(shifted >> 7);
     }
 };
 
 // An INMP441 or ICS-43434 with L/R low. Its words are zero until it has woken, and after its scene,
 // which starts with its second word. The scene's channels are `pcm` and `sound`, which add up.
-//
-// An SPH0645 changes SD after SCK rises, has 18 bits and a constant offset, and sleeps below 1 MHz.
 struct Microphone {
-    static constexpr int32_t LIMIT = 1 << 23, SPH0645_OFFSET = -LIMIT / 19;
-    bool plugged = false, sph0645 = false;
-    uint64_t clock_hz = 0, wake_cycles = 1 << 18, violations = 0;
-    // The RMS of its noise in the 24-bit word: 265 is the INMP441's -87 dBFS. With 0, only the bits
-    // that no channel holds are noisy, so that the scene arrives exactly.
-    uint32_t noise = 0;
+    static constexpr int32_t LIMIT = 1 << 23;
+    bool plugged = false;
+    uint64_t wake_cycles = 1 << 14;
 
-    bool was_high = false, was_right = false, framed = false, was_awake = false, out = true;
-    uint64_t cycles = 0, since_rise = 1 << 30, since_word = 0;
+    bool was_high = false, was_right = false, was_awake = false, out = true;
+    uint64_t cycles = 0;
     uint32_t word = 0, place = 0;
     std::minstd_rand random;
-    std::normal_distribution<double> normal;
 
     // Returns the level of SD, which is pulled up.
     bool clock(Scene &scene, bool sck, bool ws) {
-        since_rise++, since_word++;
         if (sck && !was_high) {
-            violations += since_rise * 1'000'000'000 < 312 * clock_hz;  // the least period
-            since_rise = 0;
             cycles = plugged ? cycles + 1 : 0, place++;
             if (was_right && !ws) begin_word(scene);
             was_right = ws;
         }
-        if (sck != was_high && sck == sph0645) out = place >= 24 || (word >> (23 - place) & 1);
+        if (!sck && was_high) out = next_bit();
         was_high = sck;
         return out || !plugged;
     }
 
-    void begin_word(Scene &scene) {
-        const uint64_t rate = clock_hz / since_word;
-        const bool no_mode = 19'000 < rate && rate < 22'700;  // of an ICS-43434
-        violations += framed && (place != 64 || no_mode);
-        framed = true, place = 0, since_word = 0;
-        const bool awake = plugged && cycles > wake_cycles && !(sph0645 && rate < 15'600);
+    bool next_bit() const { return place >= 24 || (word >> (23 - place) & 1); }
+
+    virtual void begin_word(Scene &scene) {
+        const bool awake = plugged && cycles > wake_cycles;
         word = !awake ? 0 : !was_awake ? heard(0) : scene.advance() ? heard(sum(scene)) : 0;
-        was_awake = awake;
+        was_awake = awake, place = 0;
     }
 
     static int32_t sum(const Scene &scene) {
         return scene.now[0] * 256 + (scene.channels > 1 ? scene.now[1] * 8 : 0);
     }
 
-    int32_t heard(int32_t sound) {
-        sound += noise ? std::lround(noise * normal(random)) : 1 + random() % 6;
-        if (sph0645) sound = (sound + SPH0645_OFFSET) & ~63;
-        return std::clamp(sound, -LIMIT, LIMIT - 1);
+    // Only the bits that no channel holds are noisy, so that the scene arrives exactly.
+    virtual int32_t heard(int32_t sound) {
+        return std::clamp(sound + 1 + int(random() % 6), -LIMIT, LIMIT - 1);
     }
 };
 
-// Joins the devices to a design compiled by CXXRTL. The HAS_ macros say which ports it has.
+// Joins the devices to a design from translation.py. The HAS_ macros say which ports it has.
+template <class MotionSensor = Mpu6050, class SoundSensor = Microphone>
 struct Devices {
     Flash flash;
     Scene scene;
-    Mpu6050 mpu6050;
-    Microphone microphone;
+    MotionSensor mpu6050;
+    SoundSensor microphone;
     int quiet = 0;
 
     // Plugs the sensor in once the flash has been left alone, so that none of the scene is lost
@@ -302,14 +244,14 @@ struct Devices {
     template <class Top>
     void clock([[maybe_unused]] Top &top) {
 #ifdef HAS_CS_N
-        top.p_cipo.set(flash.clock(level(top.p_cs__n), level(top.p_sck), level(top.p_copi)));
+        top.p_cipo.set(flash.clock(top.p_cs__n.value, top.p_sck.value, top.p_copi.value));
 #endif
 #ifdef HAS_SCL
-        mpu6050.clock(scene, level(top.p_scl__low), level(top.p_sda__low));
+        mpu6050.clock(scene, top.p_scl__low.value, top.p_sda__low.value);
         top.p_scl.set(mpu6050.scl), top.p_sda.set(mpu6050.sda);
 #endif
 #ifdef HAS_I2S_SD
-        top.p_i2s__sd.set(microphone.clock(scene, level(top.p_i2s__sck), level(top.p_i2s__ws)));
+        top.p_i2s__sd.set(microphone.clock(scene, top.p_i2s__sck.value, top.p_i2s__ws.value));
 #endif
 #if defined(HAS_BUTTONS)
         if (scene.now) top.p_buttons.set(uint32_t(scene.now[scene.channels]));
@@ -317,7 +259,4 @@ struct Devices {
         if (scene.now) top.p_pins.set(uint32_t(scene.now[scene.channels]));
 #endif
     }
-
-    template <class Port>
-    static bool level(const Port &port) { return port.template get<bool>(); }
 };

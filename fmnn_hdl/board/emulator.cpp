@@ -1,22 +1,15 @@
 // Clocks a design from translation.py, and plays the USB bridge and the devices on its pins.
 //
-// Arguments: the descriptor of a pseudo-terminal's master side, and the clocks per bit; the
-// descriptor, address and size of the flash; the clock's rate; whether the scene repeats; and
-// the fields of `DeviceFaults`.
-// Standard input: a count, then that many "clocks value" pairs for the port `pins`; then the
-// scene's rows, columns and values.
+// Its settings come on standard input, as numbers in the order in which `main` reads them.
 // The program ends when standard input closes, as it does when the parent dies.
 
 #include <poll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <chrono>
-#include <cstdint>
 #include <iostream>
 #include <string>
-#include <vector>
 
 #include "design.cc"
 #include "devices.h"
@@ -110,57 +103,54 @@ bool wait_for_host(int port, int milliseconds) {
     return !inputs[0].revents || read(STDIN_FILENO, &byte, 1) > 0;
 }
 
+// A count, and then that many numbers.
+template <class Number>
+std::istream &operator>>(std::istream &input, std::vector<Number> &numbers) {
+    size_t count = 0;
+    input >> count;
+    numbers.resize(count);
+    for (Number &number : numbers) input >> number;
+    return input;
+}
+
 Design top;
 
 }  // namespace
 
-int main(int, char **argv) {
-    const int port = std::stoi(argv[1]), divisor = std::stoi(argv[2]);
-    size_t steps = 0, step = 0;
-    std::cin >> steps;
-    std::vector<std::pair<uint64_t, uint64_t>> waveform(steps);
-    for (auto &[clocks, value] : waveform) std::cin >> clocks >> value;
-
-    // The devices are quick to wake, erase and program, since this clock is a slow one.
-    Devices devices;
-    Flash &flash = devices.flash;
-    flash.base = std::stoul(argv[4]), flash.size = std::stoul(argv[5]);
-    flash.program_clocks = 1000, flash.erase_clocks = 20000;
-    void *memory = mmap(0, flash.size, PROT_READ | PROT_WRITE, MAP_SHARED, std::stoi(argv[3]), 0);
+int main() {
+    Devices<> devices;
+    auto &[flash, scene, mpu6050, microphone, quiet] = devices;
+    int port, flash_file, divisor, flash_is_missing;
+    std::vector<uint64_t> waveform;  // on the port `pins`: clocks and a value, in turn
+    std::cin >> port >> flash_file >> divisor >> mpu6050.clock_hz >> flash.base >> flash.size;
+    std::cin >> flash_is_missing >> flash.write_protected >> mpu6050.ignores_writes;
+    std::cin >> mpu6050.who_am_i >> waveform >> scene.repeats >> scene.channels >> scene.rows;
+    void *memory = mmap(0, flash.size, PROT_READ | PROT_WRITE, MAP_SHARED, flash_file, 0);
     if (memory == MAP_FAILED) return 1;
-    flash.memory = std::stoi(argv[8]) ? nullptr : static_cast<uint8_t *>(memory);
-    flash.write_protected = std::stoi(argv[9]);
-    size_t rows = 0, columns = 0;
-    std::cin >> rows >> columns;
-    devices.scene = {std::vector<int32_t>(rows * columns), columns - 1, 0, argv[7][0] == '1'};
-    for (auto &value : devices.scene.rows) std::cin >> value;
-    devices.mpu6050.clock_hz = std::stoull(argv[6]);
-    devices.mpu6050.ignores_writes = std::stoi(argv[10]);
-    devices.mpu6050.who_am_i = std::stoi(argv[11]);
-    devices.microphone.wake_cycles = 1 << 14;
+    flash.memory = flash_is_missing ? nullptr : static_cast<uint8_t *>(memory);
 
     top.p_rx.set(true);
     top.settle();
     Sender sender{divisor};
     Listener listener{divisor};
-    Pacer pacer{std::stod(argv[6])};
-    uint64_t held = 0;
+    Pacer pacer{double(mpu6050.clock_hz)};
+    uint64_t step = 0, held = 0;
     // A host is served at full speed. With no scene to keep time for, so are its short pauses, in
     // which the board may be training.
-    const double pause = rows ? 0 : 0.1;
+    const double pause = scene.rows.empty() ? 0.1 : 0;
     double hurry_until = 0;
     for (int rest = 0; wait_for_host(port, rest);) {
         sender.refill(port);
-        bool moving = steps > 1 || flash.busy;
+        bool moving = waveform.size() > 2 || flash.busy;
         listener.awaited |= sender.busy();
         for (int i = 0; i < CLOCKS_PER_POLL; i++) {
-            if (steps && !held--) {
-                held = waveform[step].first - 1;
 #ifdef HAS_PINS
-                top.p_pins.set(waveform[step].second);
-#endif
-                step = (step + 1) % steps;
+            if (!waveform.empty() && !held--) {
+                held = waveform[step] - 1;
+                top.p_pins.set(waveform[step + 1]);
+                step = (step + 2) % waveform.size();
             }
+#endif
             devices.plug_in_after_boot();
             devices.clock(top);
             top.p_rx.set(sender.clock());

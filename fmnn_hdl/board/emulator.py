@@ -1,6 +1,5 @@
 """A virtual board: the real gateware, compiled to a program, behind a pseudo-terminal."""
 
-import hashlib
 import logging
 import os
 import platform
@@ -9,7 +8,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack
 from importlib.resources import files
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
@@ -18,9 +17,9 @@ import numpy as np
 
 from fmnn_hdl.board.translation import to_cpp
 from fmnn_hdl.errors import UserError
-from fmnn_hdl.files import replacing, write_whole
 from fmnn_hdl.gateware.flash.layout import BASE, REGION_BYTES
-from fmnn_hdl.toolchain.tools import ToolError, cache_folder, tool_versions
+from fmnn_hdl.toolchain.cache import remembered, results_folder
+from fmnn_hdl.toolchain.tools import Run, ToolError, scratch_folder, tool_versions
 
 logger = logging.getLogger(__name__)
 
@@ -40,37 +39,22 @@ def find_compiler() -> list[str]:
     return command
 
 
-def compile_board(rtlil: str) -> Path:
-    """The program that runs this design, from the user's cache if it is there and whole."""
-    sources = {name: (files(__package__) / name).read_bytes() for name in SOURCES}
-    inputs = (rtlil, sources, FLAGS, tool_versions(), platform.system(), platform.machine())
-    program = cache_folder() / "boards" / hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]
-    checksum = program.with_suffix(".sha256")
-    with suppress(OSError):
-        if checksum.read_bytes() == _checksum(program) and os.access(program, os.X_OK):
-            return program
-    compiler = find_compiler()
-    logger.info("Compiling the virtual board.")
-    # Two processes may both compile; each then moves a whole program into place.
-    with tempfile.TemporaryDirectory() as scratch, replacing(program) as output:
-        folder = Path(scratch)
-        (folder / "design.cc").write_text(to_cpp(rtlil), encoding="utf-8")
-        for name, source in sources.items():
-            (folder / name).write_bytes(source)
-        arguments = [*FLAGS, str(folder / "emulator.cpp"), "-o", str(output)]
-        result = subprocess.run(
-            [*compiler, *arguments], capture_output=True, text=True, errors="replace"
-        )
-        if result.returncode:
-            raise ToolError(compiler[0], result.stderr)
-        compiled = _checksum(output)
-    program.chmod(0o755)
-    write_whole(checksum, compiled)
-    return program
+def compile_board(rtlil: str) -> bytes:
+    """The program that runs this design."""
+    sources = {name: (files(__package__) / name).read_text(encoding="utf-8") for name in SOURCES}
 
+    def run() -> Run:
+        compiler = find_compiler()
+        logger.info("Compiling the virtual board.")
+        with scratch_folder(sources | {"design.cc": to_cpp(rtlil)}) as folder:
+            command = [*compiler, *FLAGS, str(folder / "emulator.cpp"), "-o", str(folder / "board")]
+            done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+            if done.returncode:
+                raise ToolError(compiler[0], done.stderr)
+            return Run("", {"board": (folder / "board").read_bytes()})
 
-def _checksum(program: Path) -> bytes:
-    return hashlib.sha256(program.read_bytes()).hexdigest().encode()
+    key = rtlil, sources, FLAGS, tool_versions(), platform.system(), platform.machine()
+    return remembered(key, run).files["board"]
 
 
 class DeviceFaults(NamedTuple):
@@ -132,43 +116,43 @@ class VirtualBoard:
     ) -> None:
         if not all(0 < clocks < 1 << 64 and 0 <= value < 1 << 64 for clocks, value in pins):
             raise ValueError("Each step of `pins` needs 1 or more clocks and a 64-bit value")
-        self._rtlil, self._divisor, self._pins = rtlil, divisor, pins
-        settings = flash_base, REGION_BYTES, clock_hz, repeats, *(faults or DeviceFaults())
-        self._flash, self._settings = flash, [*map(int, settings)]
-        self._scene = np.empty((0, 2), int) if scene is None else scene
+        scene = np.empty((0, 2), int) if scene is None else scene
+        self._rtlil, self._flash = rtlil, flash
+        self._settings = [  # as emulator.cpp reads them
+            *(divisor, clock_hz, flash_base, REGION_BYTES, *(faults or DeviceFaults())),
+            *(2 * len(pins), *(number for step in pins for number in step)),
+            *(repeats, scene.shape[1] - 1, scene.size, *scene.ravel().tolist()),
+        ]
 
     def __enter__(self) -> Self:
         if os.name != "posix":
             raise UserError("The virtual board needs a pseudo-terminal: on Windows, use WSL.")
         import tty  # absent on Windows
 
-        program = compile_board(self._rtlil)
-        with ExitStack() as stack:
+        code = compile_board(self._rtlil)
+        # The system's temporary folder may forbid programs. One that has started needs no file.
+        scratch = tempfile.TemporaryDirectory(prefix=".", dir=results_folder())
+        with ExitStack() as stack, scratch as folder:
+            (program := Path(folder, "board")).touch(0o700)
+            program.write_bytes(code)
             flash = stack.enter_context(self._flash or tempfile.TemporaryFile())
             flash.write(b"\xff" * (REGION_BYTES - flash.seek(0, os.SEEK_END)))
             flash.flush()
             # Holding the hosts' side open keeps the terminal alive from one host to the next.
             board_side, host_side = os.openpty()
             stack.callback(os.close, host_side)
-            try:
-                tty.setraw(host_side)
-                os.set_blocking(board_side, False)
-                self.port = os.ttyname(host_side)
-                devices = flash.fileno(), *self._settings
+            tty.setraw(host_side)
+            os.set_blocking(board_side, False)
+            self.port, shared = os.ttyname(host_side), (board_side, flash.fileno())
+            with open(board_side, "rb"):
+                # In a group of its own it gets no Ctrl-C, which is for the parent.
                 self._process = subprocess.Popen(
-                    [program, *map(str, (board_side, self._divisor, *devices))],
-                    stdin=subprocess.PIPE,
-                    pass_fds=[board_side, flash.fileno()],
-                    text=True,
-                    process_group=0,  # Ctrl-C is for the parent, which then ends the board
+                    program, stdin=subprocess.PIPE, pass_fds=shared, text=True, process_group=0
                 )
-            finally:
-                os.close(board_side)
             stack.enter_context(self._process)
             stack.callback(self._process.kill)
-            steps = (f"{clocks:d} {value:d}" for clocks, value in self._pins)
-            scene = " ".join(map(str, (*self._scene.shape, *self._scene.ravel().tolist())))
-            print(len(self._pins), *steps, scene, file=self._process.stdin, flush=True)
+            numbers = " ".join(str(int(number)) for number in (*shared, *self._settings))
+            print(numbers, file=self._process.stdin, flush=True)
             self._cleanup = stack.pop_all()
         return self
 

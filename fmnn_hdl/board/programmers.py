@@ -7,7 +7,15 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from fmnn_hdl.board.usb import FTDI_VENDOR, find_adapters
 from fmnn_hdl.errors import UserError
+from fmnn_hdl.gateware.flash.layout import REGION_BYTES
+from fmnn_hdl.targets.board import Board
+
+WINDOWS_DRIVER = (
+    "On Windows, use Zadig to give the board's Interface 0 the WinUSB driver. Leave Interface 1, "
+    "which is the serial port."
+)
 
 
 class Programmer(NamedTuple):
@@ -50,38 +58,61 @@ PROGRAMMERS = {
 
 # iceprog and openFPGALoader exit with 0 when the FPGA does not start, and the latter even when a
 # write fails. An FPGA with a blank flash cannot start, so that is no failure of a read.
-_NOT_STARTED = re.compile(r"cdone: low\s+Bye|(Wait for CDONE|Reset|Refresh:) FAIL")
+NOT_STARTED = re.compile(r"cdone: low\s+Bye|(Wait for CDONE|Reset|Refresh:) FAIL")
 _FAILED = re.compile(r"\bFAIL\b|\bFail\b|Verification failed")
 # The last byte of a flash chip's JEDEC identity, where that is the logarithm of its size.
 _CAPACITY = re.compile(r"(?:flash ID: \S+ \S+ 0x|memory capacity +: )(1[0-9])\b")
 _MEGABITS = re.compile(r"Detected: .* size: (\d+)Mb")
 
 
-class Outcome(NamedTuple):
-    """What a programmer said. `flash_bytes` is None if it did not name the chip's size."""
-
-    started: bool
-    flash_bytes: int | None
-
-
-def run(name: str, arguments: list[str], file: Path) -> Outcome:
-    """Run a programmer and show its progress. A failure raises `CalledProcessError`."""
+def run(board: Board, name: str, action: str, file: Path, address: int = 0) -> str:
+    """Have a programmer take one of its actions. What it says is shown, and returned."""
     program = os.environ.get("ICEPROG", name) if name == "iceprog" else name  # as Amaranth does
-    command, said = [program, *arguments, str(file.resolve())], b""
+    external = "--external-flash" * board.record.external_flash
+    options = action.format(address=address, size=REGION_BYTES, external=external).split()
+    command, said = [program, *board.record.programmers[name], *options, str(file.resolve())], ""
     try:
         process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     except FileNotFoundError:
-        raise UserError(
-            f"The programmer {name} is not installed. {PROGRAMMERS[name].install}"
-        ) from None
+        advice = PROGRAMMERS[name].install
+        raise UserError(f"The programmer {name} is not installed. {advice}") from None
     with process:
         assert process.stdout
-        while chunk := os.read(process.stdout.fileno(), 4096):
-            print(chunk.decode(errors="replace"), end="", file=sys.stderr, flush=True)
+        while chunk := os.read(process.stdout.fileno(), 4096).decode(errors="replace"):
+            print(chunk, end="", file=sys.stderr, flush=True)
             said += chunk
-    text, stalls = _NOT_STARTED.subn("", said.decode(errors="replace"))
-    if process.returncode or _FAILED.search(text):
-        raise subprocess.CalledProcessError(process.returncode, [name])
-    capacity, megabits = _CAPACITY.search(text), _MEGABITS.search(text)
-    size = 1 << int(capacity[1], 16) if capacity else int(megabits[1]) << 17 if megabits else None
-    return Outcome(not stalls, size)
+    if process.returncode or _FAILED.search(NOT_STARTED.sub("", said)):
+        raise UserError(diagnosis(name, board))
+    return said
+
+
+def flash_bytes(said: str) -> int | None:
+    """The size of the flash chip, if a programmer named it."""
+    capacity, megabits = _CAPACITY.search(said), _MEGABITS.search(said)
+    return 1 << int(capacity[1], 16) if capacity else int(megabits[1]) << 17 if megabits else None
+
+
+def diagnosis(program: str, board: Board) -> str:
+    """Why a programmer may have failed."""
+    usb_ids = board.record.usb_ids
+    adapters = find_adapters(usb_ids) if usb_ids else None
+    if adapters is None:
+        is_ftdi = any(x.startswith(FTDI_VENDOR) for x in usb_ids)
+        driver = f" {WINDOWS_DRIVER}" if is_ftdi and sys.platform == "win32" else ""
+        return (
+            f"{program} could not program {board.name}; its own message is above. Check that the "
+            f"board is plugged in with a data cable, and that you may open its USB device.{driver}"
+        )
+    if not adapters:
+        return (
+            f"No {board.name} is plugged in: there is no USB device {' or '.join(usb_ids)}. "
+            "Use a cable that carries data. In a virtual machine or WSL, pass the device through."
+        )
+    for adapter in adapters:
+        if not adapter.permitted:
+            return f"You have no permission to open {adapter.nodes[0]}. {adapter.permission_fix}"
+    return (
+        f"The board is plugged in, but {program} failed; its own message is above. Close any "
+        "program that holds the board's serial port, unplug other boards, check the board's "
+        f"jumpers, and try again. {board.record.setup}"
+    ).strip()

@@ -21,14 +21,6 @@ BATCH_SECONDS = 0.05  # all that an interruption can lose
 _WARN_AFTER = 100  # intervals in a row that are left out before the user is told
 
 
-def require_columns(board: BoardChannel, encoding: Encoding) -> None:
-    if not board.may_have_columns(encoding):
-        raise UserError(
-            f"The board on {board.port} was built with other columns or labels than this "
-            "network's, or with them in another order. Name the network that it was built from."
-        )
-
-
 class Recording:
     """A table that grows as a board gives its rows. `encoding` must be the board's own."""
 
@@ -36,7 +28,7 @@ class Recording:
 
     def __init__(self, board: BoardChannel, encoding: Encoding | None) -> None:
         if encoding is not None:
-            require_columns(board, encoding)
+            board.require_columns(encoding)
         self._board, self.saved_rows = board, 0
 
     def save(self, path: Path, rows: int | None = None) -> None:
@@ -45,10 +37,11 @@ class Recording:
         Rows cannot be had again, so each batch is in the file before the next is read.
         """
         header_lines = 1 + "".join(self.names).count("\n")
+        gap = "," * (len(self.names) - 1) + "\n"
         with ExitStack() as stack:
             file = None
-            for part in self._parts(rows):
-                text = write_csv(part) if part else "," * (len(self.names) - 1) + "\n"
+            for part in self.parts(rows):
+                text = write_csv(dict(zip(self.names, part, strict=True))) if part else gap
                 if file is None:
                     path.parent.mkdir(parents=True, exist_ok=True)
                     file = stack.enter_context(path.open("xb"))
@@ -57,10 +50,10 @@ class Recording:
                     text = text.split("\n", header_lines)[-1]
                 file.write(text.encode())
                 file.flush()
-                self.saved_rows += len(part[self.names[0]]) if part else 0
+                self.saved_rows += len(part[0]) if part else 0
 
-    def _parts(self, rows: int | None) -> Iterator[dict[str, list[str]] | None]:
-        """The text of some rows at a time, by column; or None for a row of empty cells."""
+    def parts(self, rows: int | None) -> Iterator[list[list[str]]]:
+        """The columns of some rows at a time, as text. No columns stand for an empty row."""
         raise NotImplementedError
 
 
@@ -87,16 +80,9 @@ class Recorder(Recording):
             targets, self._labels = list(encoding.target_names), encoding.labels
         self.names = [input_name(name, layout) for name in inputs]
         self.names += [target_name(name, layout) for name in targets if layout.taught]
-        self._classified = layout.taught and layout.classes > 0
 
-    def _parts(self, rows: int | None) -> Iterator[dict[str, list[str]] | None]:
-        return map(self.columns, filter(len, self.batches(rows)))
-
-    def batches(self, rows: int | None = None) -> Iterator[np.ndarray]:
-        """Readings [some rows, columns], for ever or until there have been `rows`.
-
-        An interval is left out if a level changed in it, or if the teaching pins spell no class.
-        """
+    def parts(self, rows: int | None) -> Iterator[list[list[str]]]:
+        """An interval is left out if a level changed in it, or if the pins teach no class."""
         layout, left_out = self.layout, 0
         most = min(max(int(BATCH_SECONDS / layout.interval_seconds), 1), _WARN_AFTER)
         while rows is None or rows > 0:
@@ -104,26 +90,18 @@ class Recorder(Recording):
             answers = self._board.exchange([RECORD] * intervals, [len(self.names)] * intervals)
             words = answers.reshape(intervals, -1)
             readings = (words & UNSTEADY - 1).astype(np.uint8)
-            kept = words[:, 0] & UNSTEADY == 0
-            if self._classified:
+            kept, classified = words[:, 0] & UNSTEADY == 0, layout.taught and layout.classes
+            if classified:
                 kept &= layout.class_of(readings[:, -1]) < layout.classes
             if left_out < _WARN_AFTER <= left_out + intervals and not kept.any():
                 logger.warning(
                     "No rows: a level keeps changing, or the teaching pins show no class."
                 )
             left_out = 0 if kept.any() else left_out + intervals
-            rows = None if rows is None else rows - int(kept.sum())
-            yield readings[kept]
-
-    def columns(self, readings: np.ndarray) -> dict[str, list[str]]:
-        """Readings as a table's text: shares of full scale, levels and classes."""
-        texts = {
-            name: [f"{reading / column.full:g}" for reading in values.tolist()]
-            for name, column, values in zip(
-                self.names, self.layout.columns, readings.T, strict=True
-            )
-        }
-        if self._classified:
-            classes = self.layout.class_of(readings[:, -1])
-            texts[self.names[-1]] = [self._labels[number] for number in classes]
-        return texts
+            if len(readings := readings[kept]):
+                rows = rows and rows - len(readings)
+                shares = readings / [column.full for column in layout.columns]
+                texts = [[f"{share:g}" for share in column] for column in shares.T]
+                if classified:
+                    texts[-1] = [self._labels[n] for n in layout.class_of(readings[:, -1])]
+                yield texts

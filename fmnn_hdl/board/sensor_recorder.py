@@ -59,13 +59,11 @@ class SensorRecorder(Recording):
     """
 
     def __init__(
-        self,
-        board: BoardChannel,
-        layout: SensorLayout,
-        encoding: Encoding | None = None,
-        labels: Sequence[str] = (),
+        self, board: BoardChannel, encoding: Encoding | None = None, labels: Sequence[str] = ()
     ) -> None:
         super().__init__(board, encoding)
+        layout = board.design.sensor
+        assert layout
         self.layout, self.gaps, self.dropped = layout, 0, 0
         channels = [each.column for each in encoding.features] if encoding else layout.channels
         target = encoding.target_names[0] if encoding and encoding.classifies else "label"
@@ -85,18 +83,16 @@ class SensorRecorder(Recording):
         cause = slow if self.dropped else "The sensor stopped working"
         return f"{cause}. An empty row marks each of the {self.gaps:,} gaps."
 
-    def _parts(self, rows: int | None) -> Iterator[dict[str, list[str]] | None]:
+    def parts(self, rows: int | None) -> Iterator[list[list[str]]]:
         follows = False
         for words in self.batches(rows):
-            if words is None:
-                if follows:
-                    self.gaps += 1
-                    yield None
-            else:
+            if words is not None:
                 status = words[:, -1]
                 labels = np.where(_field(status, "teaching"), _field(status, "label"), -1)
-                texts = [*words[:, :-1].T.astype(str).tolist(), self._labels[labels].tolist()]
-                yield dict(zip(self.names, texts, strict=True))
+                yield [*words[:, :-1].T.astype(str).tolist(), self._labels[labels].tolist()]
+            elif follows:
+                self.gaps += 1
+                yield []
             follows = words is not None
 
     def batches(self, rows: int | None) -> Iterator[np.ndarray | None]:

@@ -7,15 +7,13 @@ the module that they came from, and a group runs when a value that it reads has 
 
 import json
 import re
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from graphlib import TopologicalSorter
 from itertools import groupby
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from fmnn_hdl.toolchain.tools import run_tool
+from fmnn_hdl.toolchain.tools import yosys
 
 WORD_BITS = 63  # so that signed and unsigned values alike fit an int64_t
 FEWEST_CELLS = 25  # to skip fewer saves less time than it takes to track their changes
@@ -54,10 +52,10 @@ _TO_GATES = (
 _LOWERING = f"techmap {' '.join(_TO_GATES)}; " * 4  # some cells take several steps
 # Every register starts at its reset value, so `rst` is tied low.
 SCRIPT = (
-    "read_rtlil design.il; hierarchy -top top; proc -norom; delete t:$check t:$print; "
+    "read_rtlil design; hierarchy -top top; proc -norom; delete t:$check t:$print; "
     "delete -input top/w:rst; setundef -undriven -zero; memory_collect; memory_nordff; dffunmap; "
     "pmuxtree; flatten -noscopeinfo; opt -purge -noff; wreduce; scc -select; techmap; "
-    f"select -clear; {_LOWERING} opt_clean -purge; write_json design.json"
+    f"select -clear; {_LOWERING} opt_clean -purge; write_json result"
 )
 _NAME = re.compile(r"\bv\d+\b")
 
@@ -66,10 +64,7 @@ Bits = Sequence[int | str]  # Yosys's numbers of nets, or constants; the lowest 
 
 def to_cpp(rtlil: str) -> str:
     """`struct Design`, with the ports of the module `top`. design.h says how it is run."""
-    with tempfile.TemporaryDirectory() as scratch:
-        (Path(scratch) / "design.il").write_text(rtlil, encoding="utf-8")
-        run_tool("yosys", ["-q", "-p", SCRIPT], Path(scratch))
-        top = json.loads((Path(scratch) / "design.json").read_bytes())["modules"]["top"]
+    top = json.loads(yosys(SCRIPT, design=rtlil))["modules"]["top"]
     return "\n".join(_Netlist(top).lines())
 
 

@@ -6,16 +6,15 @@ asked instead.
 
 import os
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 SYSTEM_ROOT = Path("/")
 RULES_FILE = "/etc/udev/rules.d/60-fmnn.rules"
 FTDI_VENDOR = "0403"
 
 
-@dataclass(frozen=True)
-class Adapter:
+class Adapter(NamedTuple):
     """A USB device, by `vendor:product`, with the files that a programmer opens it through."""
 
     usb_id: str

@@ -2,17 +2,19 @@
 
 import logging
 import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from fmnn_hdl.board.bitstream import BuildReport, build_bitstream
 from fmnn_hdl.board.catalog import Board
+from fmnn_hdl.board.manifest import load_manifest
 from fmnn_hdl.board.pins import Wiring
 from fmnn_hdl.build.choice import blank_network, candidates, fits, keeping_up, too_large, usual_plan
 from fmnn_hdl.build.virtual import save_virtual
 from fmnn_hdl.data.encoding import Encoding
-from fmnn_hdl.design import Design, FlashStage, Plan, Target, assemble
+from fmnn_hdl.design import FlashStage, Plan, Target, assemble
 from fmnn_hdl.design.bus import HEADER
 from fmnn_hdl.engines.serial import remember_columns
 from fmnn_hdl.errors import UserError
@@ -46,14 +48,17 @@ def build(
     With a sensor it is the smallest that keeps up at the slowest clock, to save power.
     `lanes=0` is parallel. `folder` gets the bitstream, and what `flash` and `emulate` need.
     """
-
     board = board.beside(wiring.names)
 
     def attempt(plan: Plan, clock_mhz: float | None) -> Built:
         logger.info("Building the design: %s.", plan.arrangement)
         design = assemble(plan, Target.of(board))
-        header = _spi_header(design)  # it may be refused, which must leave the folder alone
-        flash = design.find(FlashStage)
+        network, flash, header = plan.network, design.find(FlashStage), None
+        if plan.spi and network:  # This may be refused, which must leave the folder alone.
+            spi = Export(
+                network=network, interface="spi", lanes=plan.lanes or 0, learns=plan.learns
+            )
+            header = c_header(spi, design)
         report = build_bitstream(
             lambda clock_hz: assemble(plan, Target.of(board, clock_hz)).component(),
             board,
@@ -66,7 +71,10 @@ def build(
         save_virtual(folder, design)
         if header:
             write_whole(folder / HEADER, header)
-        _remember_weights(plan)
+        if learner := plan.learner:  # so that `pull` can tell these from weights of another scaling
+            weights = plan.boot_training.last_weights if plan.boot_training else learner.weights
+            with suppress(OSError):  # the board itself still reports its columns
+                remember_columns(PulseNetwork.of(learner.spec, weights, learner.encoding))
         return Built(plan, report)
 
     plans = candidates(plan, board, lanes)
@@ -102,19 +110,22 @@ def room_on(board: Board) -> Room:
     return Room(board.name, lambda spec, encoding: fits(spec, board, encoding), builds)
 
 
-def _spi_header(design: Design) -> str | None:
-    plan = design.plan
-    if not (plan.spi and plan.network):
-        return None
-    export = Export(
-        network=plan.network, interface="spi", lanes=plan.lanes or 0, learns=plan.learns
+def build_notes(built: Built, board: Board, folder: Path) -> Iterator[str]:
+    """Its size and speed, a line for each pin that is to be wired, and each stage's notes."""
+    (plan, report), manifest = built, load_manifest(folder)
+    yield (
+        f"Wrote {report.bitstream}: {plan.arrangement}, "
+        f"{report.logic_cells:,} of {board.logic_cells:,} logic cells, "
+        f"{report.brams} of {board.brams} block RAMs, {report.dsps} DSP blocks."
     )
-    return c_header(export, design)
-
-
-def _remember_weights(plan: Plan) -> None:
-    """Let `pull` tell the weights that the board starts with from those of another scaling."""
-    if learner := plan.learner:
-        weights = plan.boot_training.last_weights if plan.boot_training else learner.weights
-        with suppress(OSError):  # the board itself still reports its columns
-            remember_columns(PulseNetwork.of(learner.spec, weights, learner.encoding))
+    yield f"It runs at {report.clock_mhz:g} MHz, and meets timing up to {report.fmax_mhz:.1f} MHz."
+    design = assemble(plan, Target.of(board, manifest.clock_hz))
+    connector = {board.package_pin(name): name for name in board.connector_pins}
+    on_the_board = {*board.flash_pins, *(("rx", "tx") if board.uart else ())}
+    for port, uses in design.pin_uses.items():
+        if port not in on_the_board:
+            for pin, use in zip(manifest.ports.get(port, ()), uses, strict=False):
+                yield f"  {connector.get(pin.name, ''):10} pin {pin.name:4} {use}"
+    yield from design.notes
+    if board.record.setup:
+        yield board.record.setup

@@ -7,9 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from fmnn_hdl.board.bitstream import nearest_rate
 from fmnn_hdl.board.catalog import Board, find_board
-from fmnn_hdl.board.clock import slowest_clock
 from fmnn_hdl.data.encoding import Encoding
 from fmnn_hdl.data.encoding.frames.streams import StreamEncoding
 from fmnn_hdl.design import Plan, SensorOptions, SensorStage, Target, assemble
@@ -20,6 +18,7 @@ from fmnn_hdl.networks.network import SavedNetwork
 from fmnn_hdl.networks.pulse import PulseNetwork
 from fmnn_hdl.spec import NetworkSpec, shape_text
 from fmnn_hdl.targets.chip import Usage, shortages
+from fmnn_hdl.targets.clock import nearest_rate, slowest_clock
 from fmnn_hdl.targets.record import ANY_FLASH
 
 MOST_LANES, CELLS_A_LANE = 64, 150  # no more lanes are tried than a chip could hold

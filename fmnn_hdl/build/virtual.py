@@ -12,8 +12,7 @@ from amaranth.back import rtlil
 
 from fmnn_hdl.board.emulator import USUAL_HZ, DeviceFaults, VirtualBoard
 from fmnn_hdl.board.manifest import load_manifest
-from fmnn_hdl.board.saved_state import virtual_flash
-from fmnn_hdl.build.carry_over import carried_over
+from fmnn_hdl.build.saved_state import virtual_flash
 from fmnn_hdl.data.encoding import StreamEncoding
 from fmnn_hdl.data.encoding.frames.samples import RAW
 from fmnn_hdl.data.table import Table
@@ -33,7 +32,7 @@ UNCONNECTED = ((1 << 62, (1 << 64) - 1),)  # pins are pulled up
 EASY_HZ = 500_000  # a clock that takes about a tenth of a processor
 CLOCK_STEP_HZ = 125_000
 MOST_LANES = 16
-_SENSOR_NOTE = "# sensor "
+_HEAD = "# bitstream {}\n# sensor "  # comments: the bitstream's hash, and a `VirtualSensor` or null
 
 
 class VirtualSensor(msgspec.Struct, frozen=True):
@@ -68,11 +67,8 @@ class VirtualSensor(msgspec.Struct, frozen=True):
         encoding, limit = self.encoding, 1 << SAMPLE_BITS - 1
         counted = self.layout.channels
         if encoding:
-            counted = [
-                x.column
-                for x in encoding.features
-                if x.scales[0] == RAW and not encoding.row_columns
-            ]
+            raw = [each.column for each in encoding.features if each.scales[0] == RAW]
+            counted = [] if encoding.row_columns else raw
         for column in counted:
             values = table.numbers(column)
             if len(bad := np.flatnonzero(values != np.rint(values).clip(-limit, limit - 1))):
@@ -93,7 +89,7 @@ class VirtualSensor(msgspec.Struct, frozen=True):
         return (4 << bits) - 1 if label is None else 2 << bits | label
 
 
-def virtual_design(design: Design) -> Design:
+def _virtual_design(design: Design) -> Design:
     """`design` with the quickest serial link, and the slowest clock that serves its pins or sensor.
 
     A simulated clock is costly, so a network gets more lanes if it needs them to keep up with its
@@ -121,16 +117,14 @@ def virtual_design(design: Design) -> Design:
 
 def save_virtual(folder: Path, design: Design) -> None:
     """Leave the virtual board of the design whose bitstream is in `folder`."""
-    design, note = virtual_design(design), ""
+    design, sensor = _virtual_design(design), None
     if stage := design.find(SensorStage):
         encoding = design.plan.network and design.plan.network.encoding
         assert encoding is None or isinstance(encoding, StreamEncoding)
-        sensor = VirtualSensor(
-            stage.layout, design.target.clock_hz, stage.options.buttons, encoding
-        )
-        note = f"{_SENSOR_NOTE}{msgspec.json.encode(sensor).decode()}\n"
-    text = _stamp(folder) + note + rtlil.convert(design.component(), emit_src=False)
-    write_whole(folder / VIRTUAL_DESIGN, text)
+        clock_hz = design.target.clock_hz
+        sensor = VirtualSensor(stage.layout, clock_hz, stage.options.buttons, encoding)
+    head = _HEAD.format(load_manifest(folder).sha256) + msgspec.json.encode(sensor).decode() + "\n"
+    write_whole(folder / VIRTUAL_DESIGN, head + rtlil.convert(design.component(), emit_src=False))
 
 
 def virtual_board(
@@ -147,32 +141,22 @@ def virtual_board(
     Its sensor senses `samples`, or is missing without them. `teach` names their column that drives
     the teaching inputs. The other options are as for `VirtualBoard`.
     """
-    stamp, path = _stamp(folder), folder / VIRTUAL_DESIGN
-    design = path.read_text(encoding="utf-8") if path.exists() else ""
-    if not design.startswith(stamp):
+    manifest, path = load_manifest(folder), folder / VIRTUAL_DESIGN
+    text = path.read_text(encoding="utf-8") if path.exists() else ""
+    if not text.startswith(head := _HEAD.format(manifest.sha256)):
         raise UserError(f"{folder} holds no virtual board for its bitstream. Run `fmnn build`.")
-    design, scene, clock_hz = design.removeprefix(stamp), None, USUAL_HZ
-    if design.startswith(_SENSOR_NOTE):
-        note, design = design.removeprefix(_SENSOR_NOTE).split("\n", 1)
-        sensor = msgspec.json.decode(note, type=VirtualSensor)
-        scene, clock_hz = None if samples is None else sensor.scene(samples, teach), sensor.clock_hz
-    elif samples is not None:
+    note, design = text.removeprefix(head).split("\n", 1)
+    sensor = msgspec.json.decode(note, type=VirtualSensor | None)
+    if samples is not None and not sensor:
         raise UserError(f"The design in {folder} has no sensor. Build it with --sensor.")
-    manifest = load_manifest(folder)
-    flash = virtual_flash(folder, carried_over) if manifest.state_key is not None else None
     return VirtualBoard(
         design,
         MIN_DIVISOR,
         pins=pins,
-        flash=flash,
+        flash=virtual_flash(folder) if manifest.state_key is not None else None,
         flash_base=manifest.flash_base,
-        scene=scene,
+        scene=sensor.scene(samples, teach) if sensor and samples is not None else None,
         repeats=repeats,
-        clock_hz=clock_hz,
+        clock_hz=sensor.clock_hz if sensor else USUAL_HZ,
         faults=faults,
     )
-
-
-def _stamp(folder: Path) -> str:
-    """A comment that ties the virtual design to the bitstream beside it."""
-    return f"# bitstream {load_manifest(folder).sha256}\n"

@@ -30,6 +30,7 @@ def boards(
     Example: fmnn boards upduino_v3
     """
     from fmnn_hdl.board.catalog import board_names, find_board
+    from fmnn_hdl.toolchain.tools import EXTRAS, PACKAGES
 
     found = [find_board(name) for name in names or board_names()]
     rows = [("Board", "Chip", "Cells", "RAMs", "SPRAM", "Baud", "Remembers", "Pins", "Extra")]
@@ -44,7 +45,7 @@ def boards(
             f"{board.baud:,}" if board.uart else "--rx, --tx",
             "--free-flash" if can_be_told else "yes" if board.flash_base else "no",
             str(len(board.free_pins)),
-            board.chip.extra,
+            EXTRAS.get(PACKAGES[board.chip.tools[0]], ""),
         )
         rows.append(row)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -67,10 +68,9 @@ def flash(
 
     Example: fmnn flash board
     """
-    from fmnn_hdl.board.flash import flash
-    from fmnn_hdl.build.carry_over import carried_over
+    from fmnn_hdl.build.flash import flash
 
-    flash(folder, programmer, forget=forget, state=state, upgrade=carried_over)
+    flash(folder, programmer, forget=forget, state=state)
     say("The board is programmed.")
 
 
@@ -120,7 +120,7 @@ def save(on: common.Port) -> None:
     """
     from fmnn_hdl.board.channel import BoardChannel
 
-    with closing(BoardChannel(on)) as board:
+    with BoardChannel(on) as board:
         board.save()
     say("The board has saved its state, and will start from it at power-on.")
 
@@ -135,7 +135,7 @@ def doctor(on: str | None = OPTION("PORT", "Check this board's sensor and flash 
 
     if on is None:
         return _print_findings(checks())
-    with closing(BoardChannel(on)) as board:
+    with BoardChannel(on) as board:
         _print_findings(board_checks(board))
 
 
@@ -154,10 +154,10 @@ def check(network: common.NetworkFile, on: common.Port) -> None:
 def _print_findings(findings: Iterable["Check"]) -> None:
     failed = False
     for each in findings:
-        mark = "ok" if each.ok else "FAILED" if each.required else "warning"
+        mark = "ok" if not each.fix else "FAILED" if each.required else "warning"
         print(f"{mark:8}{each.name}: {each.detail}", flush=True)
         if each.fix:
             print(f"{'':8}{each.fix}")
-        failed |= each.required and not each.ok
+            failed |= each.required
     if failed:
         raise typer.Exit(1)

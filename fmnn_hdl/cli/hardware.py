@@ -178,16 +178,16 @@ def build(
     Example: fmnn build net.json --board icebreaker -o board
     """
     from fmnn_hdl.board.catalog import find_board
-    from fmnn_hdl.board.clock import fastest_baud
     from fmnn_hdl.board.manifest import MANIFEST
     from fmnn_hdl.board.pins import Wiring
     from fmnn_hdl.build import Plan, build
     from fmnn_hdl.build.boot_training import plan_boot_training
+    from fmnn_hdl.build.builder import build_notes
     from fmnn_hdl.build.carry_over import prepare_carry_over
-    from fmnn_hdl.build.notes import build_notes
     from fmnn_hdl.data.table import read_table
     from fmnn_hdl.design import Target, assemble
     from fmnn_hdl.design.bus import HEADER
+    from fmnn_hdl.targets.clock import fastest_baud
 
     target = find_board(board)
     target = target.with_free_flash(free_flash) if free_flash else target

@@ -1,6 +1,6 @@
 """`fmnn record`."""
 
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from fmnn_hdl.cli import common
@@ -29,7 +29,7 @@ def record(
         raise UserError(f"{output} exists, and would be lost. Name another file, or delete it.")
     protect([output], [network])
     saved = common.load(network) if network else None
-    with closing(BoardChannel(on)) as board:
+    with BoardChannel(on) as board:
         if saved:
             require_network(board, saved)
         encoding, sensor = saved.encoding if saved else None, board.design.sensor
@@ -37,9 +37,7 @@ def record(
         names = [name.strip() for name in labels.split(",")] if labels else []
         if not all(names) or len(set(names)) < len(names):
             raise UserError(f"--labels needs a different name for each class, not {labels!r}.")
-        recorder = (
-            SensorRecorder(board, sensor, encoding, names) if sensor else Recorder(board, encoding)
-        )
+        recorder = SensorRecorder(board, encoding, names) if sensor else Recorder(board, encoding)
         say(recorder.layout, f"Recording {', '.join(recorder.names)}. Press Ctrl-C to stop.")
         try:
             with suppress(KeyboardInterrupt):

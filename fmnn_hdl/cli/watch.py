@@ -6,7 +6,7 @@ import string
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from fmnn_hdl.cli import common
@@ -47,7 +47,7 @@ def watch(
         auto_refresh=False,
         redirect_stdout=sys.stdout.isatty(),
     )
-    with closing(BoardChannel(on)) as board, _keyboard() as read_key:
+    with BoardChannel(on) as board, _keyboard() as read_key:
         watcher = Watcher(board, saved)
         keys = _class_keys(watcher.teachable)
         legend = "Ctrl-C stops." if read_key is _no_key else _legend(board, watcher, keys)

@@ -5,7 +5,7 @@ from typing import Any
 
 from amaranth.hdl import Module
 
-from fmnn_hdl.board.saved_state import state_key
+from fmnn_hdl.board.columns import state_key
 from fmnn_hdl.design.stage import Panel, Stage
 from fmnn_hdl.gateware.commands import Core, ExtendedOp, Op
 from fmnn_hdl.gateware.flash.core import FlashCore

@@ -2,7 +2,7 @@
 
 import platform
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
 from typing import NamedTuple
@@ -18,7 +18,6 @@ from fmnn_hdl.engines import Engine, open_engine
 from fmnn_hdl.engines.adapting import adapt
 from fmnn_hdl.engines.commands import row_words, send, words
 from fmnn_hdl.engines.serial import BoardEngine, engine_on, require_network
-from fmnn_hdl.engines.state import read_region, write_region
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.frame_spec import FrameSpec
 from fmnn_hdl.gateware.commands import ExtendedOp, Op, answer_counts, command
@@ -52,22 +51,22 @@ def check(network: SavedNetwork, port: str) -> Generator[Check, None, None]:
     The findings name no file, column or class, so that they can be made public.
     """
     software = f"fmnn-hdl {version('fmnn-hdl')}, Python {platform.python_version()}"
-    yield Check("host", True, True, f"{software}, {platform.platform(terse=True)}")
+    yield Check("host", f"{software}, {platform.platform(terse=True)}")
     try:
-        with closing(BoardChannel(port, first_wait=0.5)) as board:
+        with BoardChannel(port, first_wait=0.5) as board:
             found = {each.name: each for each in board_checks(board)}
             yield from found.values()
             yield _link(board)
-            if (layout := board.design.sensor) and found["sensor"].ok:
-                yield _samples(SensorRecorder(board, layout))
+            if board.design.sensor and not found["sensor"].fix:
+                yield _samples(SensorRecorder(board))
             try:
                 learner = require_network(board, network)
             except UserError as error:
-                yield Check("network", False, True, "the board holds another", str(error))
+                yield Check("network", "the board holds another", str(error))
                 return
             yield from _logic(board, network, learner)
     except UserError as error:
-        yield Check("link", False, True, "the board cannot be reached", str(error))
+        yield Check("link", "the board cannot be reached", str(error))
 
 
 def _link(board: BoardChannel) -> Check:
@@ -77,7 +76,7 @@ def _link(board: BoardChannel) -> Check:
         send(board, command(Op.REWIND) | random.integers(256, size=MAX_COMMANDS) << 4)
     lost = board.sendings - before - LINK_FRAMES
     detail = f"{LINK_FRAMES} requests took {lost} further tries, at {board.baud_rate:,} baud"
-    return Check("link", not lost, False, detail, NOISY_LINK * bool(lost))
+    return Check("link", detail, NOISY_LINK * bool(lost), required=False)
 
 
 def _samples(recorder: SensorRecorder) -> Check:
@@ -86,7 +85,7 @@ def _samples(recorder: SensorRecorder) -> Check:
     runs = [run for run in recorder.batches(SAMPLES) if run is not None]
     spans = dict(zip(layout.channels, np.ptp(np.vstack(runs).astype(int), axis=0), strict=False))
     detail = f"in {SAMPLES} samples, " + ", ".join(f"{name} spans {x}" for name, x in spans.items())
-    return Check("samples", all(spans.values()), False, detail, STUCK * (not all(spans.values())))
+    return Check("samples", detail, STUCK * (not all(spans.values())), required=False)
 
 
 class _Trial(NamedTuple):
@@ -102,14 +101,14 @@ class _Trial(NamedTuple):
         name, what, block, expected, run = self
         wanted, found = np.ravel(expected), np.ravel(run())
         if not len(wrong := np.flatnonzero(wanted != found)):
-            return Check(name, True, True, f"{what}: all {len(wanted):,} words are the model's")
+            return Check(name, f"{what}: all {len(wanted):,} words are the model's")
         first, bits = wrong[0], int(np.bitwise_or.reduce(wanted ^ found)) & 0xFFFF
         detail = (
             f"{what}: {len(wrong):,} of {len(wanted):,} words differ, in bits {bits:#06x}; "
             f"word {first} is {found[first]}, not {wanted[first]}"
         )
         cause = STEADY.format(block) if np.array_equal(np.ravel(run()), found) else UNSTEADY
-        return Check(name, False, True, detail, cause)
+        return Check(name, detail, cause)
 
 
 def _logic(
@@ -124,23 +123,23 @@ def _logic(
     try:
         for trial in trials:
             yield (finding := trial.finding())
-            if not finding.ok:  # each relies on those before it, so further faults would mislead
+            if finding.fix:  # each relies on those before it, so further faults would mislead
                 break
     finally:
         _load(board, before)
     if before:
         kept = _state(board) == before
         fix = "" if kept else "Switch the board off and on: it starts from its saved state."
-        yield Check("state", kept, True, f"what it had learned is {'not ' * (not kept)}back", fix)
+        yield Check("state", f"what it had learned is {'not ' * (not kept)}back", fix)
 
 
 def _state(board: BoardChannel) -> dict[Region, list[int]]:
-    return {x: read_region(board, x).tolist() for x in map(Region, board.design.regions)}
+    return {x: board.read(x).tolist() for x in map(Region, board.design.regions)}
 
 
 def _load(board: BoardChannel, state: dict[Region, list[int]]) -> None:
     for region, own in state.items():
-        write_region(board, region, own)
+        board.write(region, own)
 
 
 class _Trials:

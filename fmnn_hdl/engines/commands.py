@@ -14,7 +14,6 @@ from fmnn_hdl.gateware.commands import (
     answer_counts,
     begin_commands,
     command,
-    extended_command,
     train_commands,
 )
 from fmnn_hdl.gateware.features import sample_commands
@@ -53,10 +52,10 @@ def frame_words(frames: FrameTable, ending: int) -> np.ndarray:
     firsts = stream.restarts[np.searchsorted(stream.restarts, frames.starts, "right") - 1]
     for first, last in zip(firsts.tolist(), frames.ends.tolist(), strict=True):
         if not first < sent <= last:
-            parts.append([extended_command(ExtendedOp.RESTART)])
+            parts.append([command(ExtendedOp.RESTART)])
             sent = first
         parts.append(sample_commands(stream.samples[sent : last + 1]))
-        parts.append([extended_command(ExtendedOp.FRAME), ending])
+        parts.append([command(ExtendedOp.FRAME), ending])
         sent = last + 1
     return np.concatenate(parts, dtype=np.uint16, casting="unsafe")
 

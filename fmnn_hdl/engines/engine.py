@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from fmnn_hdl.networks.pulse import PulseNetwork
 
 
-def _whole_numbers(values: np.ndarray, what: str) -> np.ndarray:
+def _whole_numbers(values: np.ndarray | int, what: str) -> np.ndarray:
     try:
         array = np.asarray(values)
     except ValueError:
@@ -65,10 +65,7 @@ class Engine(ABC):
 
     def begin(self, samples: np.ndarray, seed: int) -> None:
         """Take rows to learn, [rows, spec.columns], and restart all that is random."""
-        samples, seed = (
-            self._checked_samples(samples),
-            int(_whole_numbers(np.asarray(seed), "seeds")),
-        )
+        samples, seed = self._checked_samples(samples), int(_whole_numbers(seed, "seeds"))
         self._order, self._samples = SampleOrder(len(samples), seed), samples
         self._begin(samples, seed)
 

@@ -2,29 +2,31 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
-from platformdirs import user_data_path
 
 from fmnn_hdl.board.channel import BoardChannel
 from fmnn_hdl.board.columns import columns_digest, with_units
-from fmnn_hdl.board.recorder import require_columns
-from fmnn_hdl.data.encoding import Encoding
 from fmnn_hdl.data.encoding.frames.stream import FrameTable
 from fmnn_hdl.engines.commands import CommandEngine, predict_rows, send, wait_until_trained
-from fmnn_hdl.engines.state import read_adaptation, write_adaptation
 from fmnn_hdl.errors import UserError
+from fmnn_hdl.files import backup_folder
 from fmnn_hdl.formats.file import load_network
 from fmnn_hdl.gateware.commands import Op, command
+from fmnn_hdl.gateware.interface.state import Region
 from fmnn_hdl.gateware.link.identity import Identity, fingerprint
 from fmnn_hdl.networks.network import SavedNetwork
 from fmnn_hdl.networks.pulse import PulseNetwork
 from fmnn_hdl.spec import NetworkSpec
 
 logger = logging.getLogger(__name__)
+
+_OUTLINE = attrgetter("shape", "task", "bipolar")  # of a spec
+_SCALING = attrgetter("scales", "differences", "ranges")  # of an encoding
 
 
 def engine_on(board: BoardChannel, spec: NetworkSpec) -> CommandEngine:
@@ -45,7 +47,7 @@ def require_network(board: BoardChannel, network: SavedNetwork) -> PulseNetwork 
 
 
 def _data_path(folder: str, *key: object) -> Path:
-    return user_data_path("fmnn-hdl", appauthor=False) / folder / f"{fingerprint(*key):08x}.json"
+    return backup_folder() / folder / f"{fingerprint(*key):08x}.json"
 
 
 def _remembered_path(spec: NetworkSpec, weights: np.ndarray) -> Path:
@@ -56,6 +58,18 @@ def _remembered_path(spec: NetworkSpec, weights: np.ndarray) -> Path:
 def remember_columns(network: PulseNetwork) -> None:
     """Keep a copy of a network that goes onto a board, which does not know its own scaling."""
     network.save(_remembered_path(network.spec, network.weights))
+
+
+def _read_adaptation(board: BoardChannel, network: PulseNetwork) -> PulseNetwork:
+    """`network` with the modes and the examples of the board, as far as it has them."""
+    regions = board.design.regions
+    if Region.MODES in regions:
+        modes = network.class_modes.of_kind(scaled=not board.design.old_modes)
+        network = replace(network, modes=modes.with_state(board.read(Region.MODES)))
+    if Region.EXAMPLES in regions:
+        state = board.read(Region.EXAMPLES)
+        network = replace(network, examples=network.example_memory.with_state(network.spec, state))
+    return network
 
 
 class BoardEngine(CommandEngine):
@@ -77,14 +91,27 @@ class BoardEngine(CommandEngine):
             if not (path := _remembered_path(spec, self.original)).exists():
                 named = known if known and board.may_have_columns(known.encoding) else None
                 found = PulseNetwork.of(spec, self.original, named.encoding if named else None)
-                found = read_adaptation(board, found) if named else found
+                found = _read_adaptation(board, found) if named else found
                 found.save(path := _data_path("from-boards", found))
             logger.warning("The weights that were on the board are saved in %s", path)
 
     def remember_columns(self, network: PulseNetwork) -> None:
+        """Also give the board the network's modes and examples, as far as it has them."""
         remember_columns(network)
-        if not self._restore and self._board.may_have_columns(network.encoding):
-            write_adaptation(self._board, network)
+        board, regions = self._board, self._board.design.regions
+        if self._restore or not board.may_have_columns(network.encoding):
+            return
+        for region in (region for region in (Region.MODES, Region.EXAMPLES) if region in regions):
+            state, scaled = network.region_words(region), network.class_modes.scaled
+            other_kind = region is Region.MODES and scaled == board.design.old_modes
+            if other_kind or len(state) != regions[region]:
+                logger.warning(
+                    "The board keeps its own %s, since it was built for another kind. Build this "
+                    "network and flash it, to give the board all of it.",
+                    region.name.lower(),
+                )
+            else:
+                board.write(region, state)
 
     def _load(self, weights: np.ndarray) -> None:
         self._changed = True
@@ -107,9 +134,9 @@ def board_engine(
 ) -> BoardEngine:
     """An engine that may overwrite the board's weights, because they are safe in a file."""
     with ExitStack() as on_failure:
-        board = on_failure.enter_context(closing(BoardChannel(port)))
+        board = on_failure.enter_context(BoardChannel(port))
         built = board.design.spec
-        if built and allows and _outline(built) == _outline(spec) and allows(built):
+        if built and allows and _OUTLINE(built) == _OUTLINE(spec) and allows(built):
             spec = built
         # Pins and sensors keep the scaling that they were built with, which suits no other weights.
         suits = known and known.trained
@@ -127,47 +154,35 @@ def predict_on_board(
     network: SavedNetwork, inputs: np.ndarray | FrameTable, port: str
 ) -> np.ndarray:
     """Answer with the network's own weights, and leave the board with those that it had."""
-    with ExitStack() as stack:
-        board = stack.enter_context(closing(BoardChannel(port)))
-        if not (learner := require_network(board, network)):
-            return predict_rows(board, inputs, network.answers_per_row)
-        engine = BoardEngine(board, learner.spec, learner, restore=True)
-        stack.pop_all()
-    with engine:
-        if not np.array_equal(engine.original, learner.weights):
-            engine.load(learner.weights)
+    with BoardChannel(port) as board, ExitStack() as stack:
+        if learner := require_network(board, network):
+            engine = stack.enter_context(BoardEngine(board, learner.spec, learner, restore=True))
+            if not np.array_equal(engine.original, learner.weights):
+                engine.load(learner.weights)
         return predict_rows(board, inputs, network.answers_per_row)
 
 
 def pull(network: SavedNetwork, port: str) -> PulseNetwork:
     """`network` with the board's weights, modes and examples, once it has finished learning."""
     network = network.require_learner("There is nothing to pull.")
-    with closing(BoardChannel(port)) as board:
+    with BoardChannel(port) as board:
         engine = engine_on(board, network.spec)
         if board.design.has_trainer:
             wait_until_trained(board)
         weights = engine.read()
         if board.may_have_columns(network.encoding):
-            network = read_adaptation(board, network)
+            network = _read_adaptation(board, network)
     encoding, path = network.encoding, _remembered_path(network.spec, weights)
     if path.exists():  # it knows better than the board, which `train` can give other columns
         own = load_network(path).encoding
-        rescaled = _scaling(own) != _scaling(encoding) and (weights != network.weights).any()
+        rescaled = _SCALING(own) != _SCALING(encoding) and (weights != network.weights).any()
         if rescaled or columns_digest(own) != columns_digest(encoding):
             raise UserError(
                 f"The board on {port} was built or last trained with other columns or scaling "
                 f"than this network's. Its weights are saved with their own in {path}."
             )
     else:
-        require_columns(board, encoding)
+        board.require_columns(encoding)
     if layout := board.design.pins:
         encoding = with_units(encoding, layout)
     return replace(network.with_weights(weights), encoding=encoding)
-
-
-def _outline(spec: NetworkSpec) -> object:
-    return spec.shape, spec.task, spec.bipolar
-
-
-def _scaling(encoding: Encoding) -> object:
-    return encoding.scales, encoding.differences, encoding.ranges

@@ -5,7 +5,6 @@ import time
 import numpy as np
 
 from fmnn_hdl.board.channel import BoardChannel
-from fmnn_hdl.board.recorder import require_columns
 from fmnn_hdl.board.sensor_recorder import PATIENCE_SECONDS, report, sensor_fault
 from fmnn_hdl.engines.inference import scored_columns
 from fmnn_hdl.engines.serial import require_network
@@ -34,7 +33,7 @@ class Watcher:
     def __init__(self, board: BoardChannel, network: SavedNetwork) -> None:
         design, frames = board.design, network.encoding.frames
         require_network(board, network)
-        require_columns(board, network.encoding)
+        board.require_columns(network.encoding)
         if not design.report_words:
             raise UserError(
                 f"The design on {board.port} reports no answers of its own. Build it with "

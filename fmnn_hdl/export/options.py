@@ -6,7 +6,6 @@ from typing import Literal, get_args
 
 from amaranth.lib import wiring
 
-from fmnn_hdl.board.clock import BAUD_TOLERANCE, suits_baud
 from fmnn_hdl.design import Design, PinOptions, Plan, SensorOptions, Target, assemble
 from fmnn_hdl.design.bus import BUSES, bus_profile
 from fmnn_hdl.errors import UserError
@@ -17,6 +16,7 @@ from fmnn_hdl.gateware.commands import ExtendedOp
 from fmnn_hdl.gateware.link.framing import MIN_DIVISOR
 from fmnn_hdl.networks.network import SavedNetwork
 from fmnn_hdl.spec import check_range
+from fmnn_hdl.targets.clock import BAUD_TOLERANCE, suits_baud
 
 Interface = Literal["stream", "bare", "wishbone", "axi-lite", "spi"]
 

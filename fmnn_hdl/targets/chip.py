@@ -1,18 +1,18 @@
 """What a build needs to know of a chip. Each family is a subclass of `Chip`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Self
+from functools import cache
+from typing import Any, ClassVar, Self
 
 import msgspec
 from amaranth.build import Platform
 from amaranth.hdl import Instance, Signal, Value
 
 from fmnn_hdl.errors import UserError
-from fmnn_hdl.toolchain.tools import EXTRAS, PACKAGES
 
-Dividers = dict[str, int]  # a PLL's parameters, by the vendor's names
+Dividers = dict[str, Any]  # a PLL's parameters, by the vendor's names
 _CELLS_WORTH_A_BLOCK = 128  # to Yosys
 PART_NAMES = {
     "logic_cells": "logic cells",
@@ -46,16 +46,6 @@ class Pin:
         return "UP" if self.pulled_up else "DOWN" if self.pulled_down else "NONE"
 
 
-class PllWires(NamedTuple):
-    """A PLL's input, with its rate and the pin that it comes in on, and its outputs."""
-
-    source: Value
-    source_hz: int
-    pin: Pin | None
-    clock: Signal
-    lock: Signal
-
-
 @dataclass(frozen=True)
 class Chip(ABC):
     """A die in a package, both by nextpnr's names.
@@ -85,18 +75,18 @@ class Chip(ABC):
     cell_ratio: ClassVar[float] = 1  # its logic cells for each iCE40 cell, in which estimates count
     adder_ratio: ClassVar[float] = 1  # on top, for the short carry chains of synapses and lanes
     timing_margin: ClassVar[float]  # nextpnr's clock rate is divided by this
-    route_options: ClassVar[str]  # they have nextpnr write the file `layout`
+    # The tools' options, in which {0} is the chip. nextpnr reads the file `pins`, and writes the
+    # file `layout`, of which the packer makes `bitstream`.
+    device_options: ClassVar[str]
+    pin_options: ClassVar[str]
+    route_options: ClassVar[str]
+    pack_options: ClassVar[str]
     has_flash_clock_pin: ClassVar[bool] = True  # or else it is reached through `flash_clock`
 
     @classmethod
     @abstractmethod
     def of(cls, platform: Platform) -> Self:
         """The platform's chip. Raises `KeyError` for a part that the tools do not support."""
-
-    @property
-    def extra(self) -> str:
-        """The extra of this package that installs its tools, if they do not come by default."""
-        return EXTRAS.get(PACKAGES[self.tools[0]], "")
 
     @property
     def title(self) -> str:
@@ -121,8 +111,13 @@ class Chip(ABC):
         return self.max_mhz
 
     @abstractmethod
+    def pll_choices(self, input_hz: int) -> Iterator[tuple[float, Dividers]]:
+        """Each rate and its dividers that the datasheet allows. Of equal rates, the best first."""
+
+    @cache  # noqa: B019 (there are few chips)
     def pll_settings(self, input_hz: int) -> dict[int, Dividers]:
         """Each rate that the PLL can make from `input_hz`, with its dividers."""
+        return {round(hz): dividers for hz, dividers in reversed([*self.pll_choices(input_hz)])}
 
     @property
     def pll_pin(self) -> str | None:
@@ -130,8 +125,8 @@ class Chip(ABC):
         return None
 
     @abstractmethod
-    def pll(self, dividers: Dividers, wires: PllWires) -> Instance:
-        """The PLL, with one of `pll_settings`."""
+    def pll(self, setting: Dividers, pin: str, source: Value, out: Value, lock: Value) -> Instance:
+        """The PLL, with one of `pll_settings`. Its `source` comes in on `pin`, if on any."""
 
     def oscillator(self, hz: int, clock: Signal) -> Instance:
         """The chip's own oscillator."""
@@ -154,21 +149,12 @@ class Chip(ABC):
         """Yosys's commands for module `top`. A `tight` design nearly fills the chip."""
 
     @abstractmethod
-    def constraints(self, pins: Mapping[str, Pin]) -> str:
-        """The text that gives each top-level port its pin."""
-
-    @abstractmethod
-    def device_options(self, *, constrained: bool) -> list[str]:
-        """nextpnr's options for this chip, and for the file `pins` if it is `constrained`."""
+    def constraint(self, port: str, pin: Pin) -> str:
+        """The lines that give a top-level port its pin."""
 
     @abstractmethod
     def usage(self, used: Mapping[str, int]) -> Usage:
         """From nextpnr's count of each kind of cell."""
-
-    @property
-    @abstractmethod
-    def pack_options(self) -> list[str]:
-        """The packer's options that make `bitstream` from the file `layout`."""
 
 
 class DoesNotFit(UserError):

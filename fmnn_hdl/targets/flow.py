@@ -1,15 +1,19 @@
 """Synthesis, place and route, and packing, for any family."""
 
 import json
+import logging
 import re
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from subprocess import TimeoutExpired
+from typing import NamedTuple
 
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.targets.chip import Chip, DoesNotFit, Usage, shortages
 from fmnn_hdl.targets.memories import allow_collisions
-from fmnn_hdl.toolchain.cache import Run, remembered_run
-from fmnn_hdl.toolchain.tools import ToolError, ToolTimeout
+from fmnn_hdl.toolchain.cache import remembered
+from fmnn_hdl.toolchain.tools import Run, ToolError, run_on, tool_versions
+
+logger = logging.getLogger(__name__)
 
 FULL = 0.75  # of the logic cells: a larger design is synthesized to be easy to place
 ROUTE_MINUTES = 20  # for each 8,000 logic cells of the chip
@@ -20,79 +24,73 @@ _CROWDED = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Job:
-    """A design, as RTLIL with a module `top`, and the chip and pins that it is for."""
-
-    rtlil: str
-    chip: Chip
-    constraints: str = ""
-    tight: bool = False
-
-
-@dataclass(frozen=True)
-class Netlist:
-    """A synthesized design, and what it uses once packed."""
-
-    json: str
-    usage: Usage
-
-
-@dataclass(frozen=True)
-class Layout:
-    """A routed design: as the packer takes it, and as a netlist.
-
-    `fmax_mhz` has no margin, and is infinite with no clocked path.
-    """
+class Layout(NamedTuple):
+    """A routed design, as the packer takes it. `fmax_mhz` has no margin, and may be infinite."""
 
     text: str
-    json: str
     usage: Usage
     fmax_mhz: float
-    critical_path: str
+    run: Run
 
 
+@dataclass
 class Flow:
-    """Runs the tools, or recalls their results. `ran_tools` says whether any had to run."""
+    """Runs the tools on designs with a module `top`, or recalls their results.
 
-    def __init__(self) -> None:
-        self.ran_tools = False
+    `constraints` give the ports their pins. `ran_tools` says whether any tool had to run.
+    """
 
-    def synthesize(self, job: Job) -> Netlist:
-        """Synthesize and pack, whether or not the design fits."""
-        script = f"read_rtlil top.il\n{job.chip.synthesis(tight=job.tight)}\nwrite_json top.json\n"
-        design, _ = job.chip.without_contents(allow_collisions(job.rtlil))
-        inputs = {"top.il": design, "top.ys": script}
-        run = self._run("yosys", ["-q", "top.ys"], inputs, doing="Synthesizing")
+    chip: Chip
+    constraints: str = ""
+    ran_tools: bool = False
+
+    def synthesize(self, rtlil: str, *, tight: bool = False) -> tuple[str, Usage]:
+        """The netlist, and what it uses once packed, whether or not that fits."""
+        script = f"read_rtlil top.il\n{self.chip.synthesis(tight=tight)}\nwrite_json top.json\n"
+        design, _ = self.chip.without_contents(allow_collisions(rtlil))
+        run = self._run("yosys", "-q top.ys", {"top.il": design, "top.ys": script}, "Synthesizing")
         netlist = run.files["top.json"].decode()
-        counts = _report(self._nextpnr(job, netlist, ["--pack-only"]))["utilization"]
-        return Netlist(netlist, job.chip.usage({kind: n["used"] for kind, n in counts.items()}))
+        report = json.loads(self._nextpnr(netlist, "--pack-only").files["report.json"])
+        return netlist, self.chip.usage({k: n["used"] for k, n in report["utilization"].items()})
 
-    def route(self, job: Job, *, mhz: float, seed: int = 1) -> Layout:
+    def route(self, rtlil: str, *, mhz: float, seed: int = 1) -> Layout:
         """Place and route, aiming at `mhz`. The caller judges the timing."""
-        chip, netlist = job.chip, self.synthesize(job)
-        if FULL < netlist.usage.logic_cells / chip.capacity.logic_cells <= 1:
-            netlist = self.synthesize(replace(job, tight=True))
-        if shortages(netlist.usage, chip.capacity):
-            raise DoesNotFit(netlist.usage, chip)
-        doing = f"Placing and routing {netlist.usage.logic_cells} logic cells"
+        chip, (netlist, usage) = self.chip, self.synthesize(rtlil)
+        if FULL < usage.logic_cells / chip.capacity.logic_cells <= 1:
+            netlist, usage = self.synthesize(rtlil, tight=True)
+        if shortages(usage, chip.capacity):
+            raise DoesNotFit(usage, chip)
+        doing = f"Placing and routing {usage.logic_cells} logic cells"
+        options = f"{chip.route_options} --write routed.json --timing-allow-fail --freq {mhz:g}"
         for retry in range(PLACEMENTS):
-            options = f"{chip.route_options} --write routed.json --timing-allow-fail "
-            options += f"--freq {mhz:g} --seed {seed + 1000 * retry}"
-            run = self._nextpnr(job, netlist.json, options.split(), doing=doing, outcome=_CROWDED)
+            run = self._nextpnr(netlist, f"{options} --seed {seed + 1000 * retry}", doing)
             if run.files:
-                return _layout(job, netlist, run)
+                break
             _refuse_pins(run.log, chip)
-        raise DoesNotFit(netlist.usage, chip)
+        else:
+            raise DoesNotFit(usage, chip)
+        clocks = json.loads(run.files["report.json"])["fmax"].values()
+        fmax = min((clock["achieved"] for clock in clocks), default=float("inf"))
+        # No clock is slow enough to mend a hold time.
+        fmax = 0 if "Hold/min time violation" in run.log else chip.fmax_mhz(fmax, run.files)
+        _, fill = chip.without_contents(rtlil)
+        text = run.files.get("layout", run.files["routed.json"]).decode()
+        return Layout(fill(netlist, text), usage, fmax, run)
 
-    def _nextpnr(self, job: Job, netlist: str, options: list[str], **how: Any) -> Run:
-        chip, inputs = job.chip, {"top.json": netlist, "pins": job.constraints}
-        options = [*chip.device_options(constrained=bool(job.constraints)), *options]
-        options += ["--json", "top.json", "--report", "report.json"]
+    def pack(self, layout: Layout) -> bytes:
+        """The bitstream. New weights alone make it run, so this is not counted in `ran_tools`."""
+        chip = self.chip
+        run = Flow(chip)._run(chip.tools[1], chip.pack_options, {"layout": layout.text})
+        return run.files[chip.bitstream]
+
+    def _nextpnr(self, netlist: str, options: str, doing: str = "") -> Run:
+        chip, inputs = self.chip, {"top.json": netlist, "pins": self.constraints}
+        pins, files = chip.pin_options * bool(self.constraints), "top.json --report report.json"
+        options = f"{chip.device_options} {pins} {options} --json {files}"
         minutes = ROUTE_MINUTES * -(-chip.capacity.logic_cells // 8000)
         try:
-            return self._run(chip.tools[0], options, inputs, timeout=60 * minutes, **how)
-        except ToolTimeout as error:
+            return self._run(chip.tools[0], options, inputs, doing, 60 * minutes)
+        except TimeoutExpired as error:
             raise UserError(
                 f"Place and route did not finish in {minutes} minutes: the chip is too "
                 "crowded. Use a smaller network or a board with a larger chip."
@@ -101,31 +99,24 @@ class Flow:
             _refuse_pins(error.log, chip)
             raise
 
-    def _run(self, tool: str, args: list[str], inputs: dict[str, str], **how: Any) -> Run:
-        run = remembered_run(tool, args, inputs, **how)
-        self.ran_tools |= not run.recalled
-        return run
+    def _run(
+        self, tool: str, options: str, inputs: dict[str, str], doing: str = "", seconds: int = 0
+    ) -> Run:
+        """A run that finds the chip too crowded writes no files, and is remembered too."""
+        args = options.format(self.chip).split()
 
+        def run() -> Run:
+            self.ran_tools = True
+            if doing:
+                logger.info(doing)
+            try:
+                return run_on(tool, args, inputs, seconds or None)
+            except ToolError as error:
+                if "--pack-only" in args or not _CROWDED.search(error.log):
+                    raise
+                return Run(error.log, {})
 
-def pack(layout: Layout, chip: Chip) -> bytes:
-    """The bitstream."""
-    run = remembered_run(chip.tools[1], chip.pack_options, {"layout": layout.text})
-    return run.files[chip.bitstream]
-
-
-def _report(run: Run) -> dict:
-    return json.loads(run.files["report.json"])
-
-
-def _layout(job: Job, netlist: Netlist, run: Run) -> Layout:
-    _, fill = job.chip.without_contents(job.rtlil)
-    routed = run.files["routed.json"]
-    fmax = min((clock["achieved"] for clock in _report(run)["fmax"].values()), default=float("inf"))
-    # No clock is slow enough to mend a hold time.
-    fmax = 0 if "Hold/min time violation" in run.log else job.chip.fmax_mhz(fmax, run.files)
-    path = re.search(r"Critical path report for clock.*?ns routing", run.log, re.DOTALL)
-    text = fill(netlist.json, run.files.get("layout", routed).decode())
-    return Layout(text, routed.decode(), netlist.usage, fmax, path[0] if path else "")
+        return remembered((tool, tool_versions(tool), args, inputs), run)
 
 
 def _refuse_pins(log: str, chip: Chip) -> None:

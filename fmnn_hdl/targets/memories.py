@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from fmnn_hdl.targets.chip import Chip
 
-MODULE = re.compile(r"^module .*?^end$", re.MULTILINE | re.DOTALL)
+_MODULE = re.compile(r"^module .*?^end$", re.MULTILINE | re.DOTALL)
 _MEMORY = re.compile(r"((?: *attribute .*\n)+) *memory width (\d+) size (\d+) \\(\S+)\n")
 _CELL = re.compile(r"^ *cell \$mem.*?^ *end$", re.MULTILINE | re.DOTALL)
-_UNCHECKED = re.compile(r"attribute \\no_rw_check 1\n(?:\s*attribute .*\n)*\s*memory .* \\(\S+)\n")
 _CELLS_A_BIT = {"written": 1.8, "constant": 0.1}
 
 
@@ -19,25 +18,20 @@ class _Memory(NamedTuple):
     attributes: tuple[int, int]  # where they are in the design's text
 
 
-def allow_collisions(rtlil: str) -> str:
-    """The design with no bypass logic for the memories that are marked `no_rw_check`."""
+def edit_memories(rtlil: str, attribute: str, edit: Callable[[str], str]) -> str:
+    """Edit the cells, which are ports and first contents, of each memory with this attribute."""
 
     def edit_module(module: re.Match[str]) -> str:
-        text = module[0]
-        for name in _UNCHECKED.findall(text):
-            text = edit_cells(text, name, _undefined_on_collision)
-        return text
+        names = [each[4] for each in _MEMORY.finditer(module[0]) if attribute in each[1]]
+        ids = [f'\\MEMID "\\\\{name}"\n' for name in names]
+        return _CELL.sub(lambda x: edit(x[0]) if any(i in x[0] for i in ids) else x[0], module[0])
 
-    return MODULE.sub(edit_module, rtlil)
-
-
-def memory_id(name: str) -> str:
-    return f'parameter \\MEMID "\\\\{name}"\n'
+    return _MODULE.sub(edit_module, rtlil)
 
 
-def edit_cells(module: str, name: str, edit: Callable[[str], str]) -> str:
-    """Edit the ports and the initial contents of one memory."""
-    return _CELL.sub(lambda cell: edit(cell[0]) if memory_id(name) in cell[0] else cell[0], module)
+def allow_collisions(rtlil: str) -> str:
+    """The design with no bypass logic for the memories that are marked `no_rw_check`."""
+    return edit_memories(rtlil, "no_rw_check 1", _undefined_on_collision)
 
 
 def _undefined_on_collision(cell: str) -> str:
@@ -65,7 +59,7 @@ def spill(rtlil: str, chip: Chip, *, brams: int, cells: int) -> str:
 
 
 def _memories(rtlil: str, chip: Chip) -> Iterator[_Memory]:
-    for module in MODULE.finditer(rtlil):
+    for module in _MODULE.finditer(rtlil):
         for found in _MEMORY.finditer(rtlil, *module.span()):
             attributes, width, depth, name = found[1], int(found[2]), int(found[3]), found[4]
             port = rf'cell \$memwr\S* \S+\n *parameter \\MEMID "\\\\{re.escape(name)}"'

@@ -8,12 +8,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+import msgspec
 from amaranth.back import rtlil
 from amaranth.lib import wiring
 from filelock import FileLock
@@ -41,34 +42,27 @@ LINT_WAIVERS = ["WIDTH", "CASEOVERLAP", "CASEINCOMPLETE", "UNOPTFLAT", "UNSIGNED
 LINT_WAIVERS += ["TIMESCALEMOD"]  # there are no delays, and a timescale would reach later files
 
 
+class Run(msgspec.Struct, frozen=True):
+    """What a tool printed, and the files that it wrote."""
+
+    log: str
+    files: dict[str, bytes]
+
+
 class ToolError(UserError):
     """A tool failed. The message ends with the tail of its output; `log` holds all of it."""
 
-    def __init__(self, name: str, log: str, reason: str = "failed") -> None:
-        super().__init__("\n".join([f"{name} {reason}:", *log.splitlines()[-TAIL_LINES:]]))
+    def __init__(self, name: str, log: str) -> None:
+        super().__init__("\n".join([f"{name} failed:", *log.splitlines()[-TAIL_LINES:]]))
         self.log = log
 
 
-class ToolTimeout(ToolError):
-    """A tool was stopped at its time limit."""
-
-
 class MissingTool(UserError):
-    """A tool's package is not installed. `fix` is the command that installs it."""
-
-    def __init__(self, name: str) -> None:
-        extra = EXTRAS.get(PACKAGES[name])
-        self.fix = f'pip install "fmnn-hdl[{extra}]"' if extra else f"pip install {PACKAGES[name]}"
-        super().__init__(f"{name} is not installed. Run `{self.fix}`.")
-
-
-def cache_folder() -> Path:
-    """The user's folder for what can be made again."""
-    return _writable(user_cache_path("fmnn-hdl", appauthor=False))
+    """A tool's package is not installed."""
 
 
 @cache
-def _writable(folder: Path) -> Path:
+def writable(folder: Path) -> Path:
     """`folder` if it can be written, and otherwise one that lasts as long as this process."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -86,66 +80,71 @@ def tool_versions(name: str = "yosys") -> str:
     try:
         return " ".join(f"{each}-{version(each)}" for each in (PACKAGES[name], "wasmtime"))
     except PackageNotFoundError:
-        raise MissingTool(name) from None
+        extra = EXTRAS.get(PACKAGES[name])
+        package = f'"fmnn-hdl[{extra}]"' if extra else PACKAGES[name]
+        raise MissingTool(f"{name} is not installed. Run `pip install {package}`.") from None
 
 
 def run_tool(name: str, args: Sequence[str], cwd: Path, *, timeout: float | None = None) -> str:
     """Run a tool in `cwd`, and return what it printed on both streams.
 
     Name files relative to `cwd`: the tools have a temporary folder of their own, and cannot see
-    the system's. Raises `ToolError` on failure, and `ToolTimeout` after `timeout` seconds.
+    the system's. Raises `ToolError` on failure, and `TimeoutExpired` after `timeout` seconds.
     """
-    _compile_once(name)
-    status, log = _run(name, args, cwd, timeout)
-    if status != 0:
+    usual = user_cache_path("YoWASP", appauthor=False)
+    machine_code = writable(Path(os.environ.get("YOWASP_CACHE_DIR", usual)).absolute())
+    compiled = machine_code / f"{name} {tool_versions(name)}.compiled"
+    entry = f"from {PACKAGES[name]} import run_{name.replace('-', '_')} as run"
+    program = f"import sys; {entry}; sys.exit(run(sys.argv[1:]))"
+
+    def run(args: Sequence[str], timeout: float | None) -> subprocess.CompletedProcess[bytes]:
+        return subprocess.run(
+            [sys.executable, "-P", "-c", program, *args],
+            cwd=cwd,
+            env=os.environ | {"YOWASP_CACHE_DIR": str(machine_code)},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=timeout,
+        )
+
+    # YoWASP writes its machine code in place, which would crash a second process reading it.
+    with FileLock(machine_code / f"{name}.lock"):
+        if PACKAGES[name] == "apycula":  # plain Python, and no YoWASP package
+            program = f"from apycula.{name} import main; main()"
+        elif not compiled.exists():
+            logger.warning("Compiling %s for its first run; this can take a minute.", name)
+            run(["-h"], None)
+            compiled.touch()
+    done = run(args, timeout)
+    log = done.stdout.decode(errors="replace").replace("\r\n", "\n")
+    if done.returncode:
         raise ToolError(name, log)
     return log
 
 
-def _compile_once(name: str) -> None:
-    # YoWASP writes its machine code in place, which would crash a second process reading it.
-    folder = cache_folder()
-    compiled = folder / f"{name} {tool_versions(name)}.compiled"
-    with FileLock(folder / f"{name}.lock"):
-        if not compiled.exists():
-            _run(name, ["-h"], folder, None)
-            compiled.touch()
+@contextmanager
+def scratch_folder(files: Mapping[str, str]) -> Iterator[Path]:
+    """A temporary folder with these texts in it."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, text in files.items():
+            Path(scratch, name).write_bytes(text.encode())
+        yield Path(scratch)
 
 
-def _run(name: str, args: Sequence[str], cwd: Path, timeout: float | None) -> tuple[int, str]:
-    entry = f"from {PACKAGES[name]} import run_{name.replace('-', '_')} as run"
-    program = f"import sys; {entry}; sys.exit(run(sys.argv[1:]))"
-    if PACKAGES[name] == "apycula":  # plain Python, and no YoWASP package
-        program = f"from apycula.{name} import main; main()"
-    usual = user_cache_path("YoWASP", appauthor=False)
-    machine_code = _writable(Path(os.environ.get("YOWASP_CACHE_DIR", usual)))
-    lines = []
-    with subprocess.Popen(
-        [sys.executable, "-P", "-c", program, *args],
-        cwd=cwd,
-        env=os.environ | {"YOWASP_CACHE_DIR": str(machine_code.absolute())},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-        errors="replace",
-    ) as process:
-        assert process.stdout is not None
-        watchdog = threading.Timer(timeout or threading.TIMEOUT_MAX, process.kill)
-        watchdog.start()
-        try:
-            for line in process.stdout:
-                if line.startswith("Preparing to run"):
-                    logger.warning("Compiling %s for its first run; this can take a minute.", name)
-                else:
-                    lines.append(line)
-            process.wait()
-            if watchdog.finished.is_set():
-                raise ToolTimeout(name, "".join(lines), f"was stopped after {timeout:g} s")
-        finally:
-            watchdog.cancel()
-            process.kill()
-    return process.returncode, "".join(lines)
+def run_on(
+    name: str, args: Sequence[str], inputs: Mapping[str, str], timeout: float | None = None
+) -> Run:
+    """As `run_tool`, in a scratch folder of these `inputs`."""
+    with scratch_folder(inputs) as folder:
+        log = run_tool(name, args, folder, timeout=timeout)
+        written = (path for path in folder.iterdir() if path.name not in inputs)
+        return Run(log, {path.name: path.read_bytes() for path in written})
+
+
+def yosys(script: str, **inputs: str) -> str:
+    """The text that a script writes to the file `result`. It reads `inputs` by their names."""
+    return run_on("yosys", ["-q", "-p", script], inputs).files["result"].decode()
 
 
 def to_verilog(component: wiring.Component, name: str) -> str:
@@ -159,21 +158,17 @@ def to_verilog(component: wiring.Component, name: str) -> str:
             f"{name!r} cannot name a Verilog module: use letters, digits and underscores, "
             "and do not start with a digit."
         )
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        design = rtlil.convert(component, name=name, emit_src=False)
-        (folder / "design.il").write_text(design, encoding="utf-8")
-        return written_verilog("read_rtlil design.il; proc -norom; memory_collect", name, folder)
+    design = rtlil.convert(component, name=name, emit_src=False)
+    return written_verilog("read_rtlil design; proc -norom; memory_collect", name, design)
 
 
-def written_verilog(reading: str, name: str, folder: Path) -> str:
-    """Module `name` of the design that the Yosys commands in `reading` load from `folder`."""
+def written_verilog(reading: str, name: str, design: str) -> str:
+    """Module `name`, of what the Yosys commands in `reading` load from the file `design`."""
     unwanted = " ".join(f"-remove {key}" for key in ("generator", "top", "src", "fmnn_patch"))
     script = (
         f"{reading}; opt_clean; hierarchy -top {name}; "
-        f"attrmap {unwanted}; attrmap -modattr {unwanted}; write_verilog design.v"
+        f"attrmap {unwanted}; attrmap -modattr {unwanted}; write_verilog result"
     )
-    run_tool("yosys", ["-q", "-p", script], folder)
-    _banner, verilog = (folder / "design.v").read_text(encoding="utf-8").split("\n", 1)
+    _banner, verilog = yosys(script, design=design).split("\n", 1)
     waivers = "".join(f"/* verilator lint_off {rule} */\n" for rule in LINT_WAIVERS)
     return f"/* verilator lint_save */\n{waivers}{verilog}/* verilator lint_restore */\n"

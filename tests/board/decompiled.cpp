@@ -9,7 +9,7 @@
 struct Chip {
   VerilatedContext context;
   Vboard board{&context};
-  Devices devices;
+  Devices<> devices;
   uint64_t clock = 0;
   unsigned to_chip = 0, to_chip_timer = 0;      // The bits still to send, lowest first.
   unsigned from_chip = 0, from_chip_timer = 0;  // The bits heard, behind a marker bit.
@@ -20,7 +20,7 @@ struct Chip {
     devices.plug_in_after_boot();
     board.i2s_sd = devices.microphone.clock(devices.scene, board.i2s_sck, board.i2s_ws);
     mpu6050.clock(devices.scene, !board.scl, !board.sda);
-    board.scl_pulled = mpu6050.stretching, board.sda_pulled = mpu6050.pulling;
+    board.scl_pulled = false, board.sda_pulled = mpu6050.pulling;
     if (devices.scene.now) board.buttons = board.pins = devices.scene.now[devices.scene.channels];
   }
 
@@ -52,12 +52,11 @@ struct Chip {
 extern "C" Chip *power_on(uint8_t *memory, int base, int size, const int32_t *scene, int rows,
                           int columns, int clock_hz) {
   Chip *chip = new Chip;
-  Devices &devices = chip->devices;
+  auto &devices = chip->devices;
   devices.flash.memory = memory, devices.flash.base = base, devices.flash.size = size;
   devices.flash.program_clocks = 1000, devices.flash.erase_clocks = 10000;
   devices.scene = {{scene, scene + rows * columns}, size_t(columns - 1)};
   devices.mpu6050.clock_hz = clock_hz;
-  devices.microphone.wake_cycles = 1 << 14;
   chip->board.rx = chip->board.i2s_sd = 1;
   chip->board.eval();
   return chip;

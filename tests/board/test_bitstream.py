@@ -8,15 +8,15 @@ from types import SimpleNamespace
 import pytest
 import serial
 
+from bench.measure import measure
 from fmnn_hdl.board import bitstream
 from fmnn_hdl.board.bitstream import MissesTiming, build_bitstream
 from fmnn_hdl.board.catalog import find_board
-from fmnn_hdl.board.measure import measure, measure_size
+from fmnn_hdl.board.measure import measure_size
 from fmnn_hdl.board.pins import Wiring
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.targets import flow
 from fmnn_hdl.targets.chip import DoesNotFit, Usage
-from fmnn_hdl.targets.ice40.clock import pll_settings
 from fmnn_hdl.toolchain import cache
 from tests.board.decompiled import LOCK_CLOCKS, DecompiledChip, assert_holds
 from tests.board.designs import Blinker, Delay, MemoryReader, SpramTester
@@ -61,7 +61,7 @@ def test_the_clock_search_needs_few_runs(fmax_of_each_run, tried, chosen):
 
 @pytest.mark.parametrize(("board", "safe_mhz"), [("icebreaker", 50), ("upduino_v1", 50 / 1.1)])
 def test_the_clock_keeps_a_margin_and_a_larger_one_on_the_chips_oscillator(board, safe_mhz):
-    layout = flow.Layout("", "", Usage(1, 0), 56, "")
+    layout = flow.Layout("", Usage(1, 0), 56, None)
     attempt = bitstream._Attempt(find_board(board), 48_000_000, {}, layout)
     assert attempt.fmax_hz == pytest.approx(safe_mhz * 1e6)
     assert attempt.meets_timing == (board == "icebreaker")
@@ -86,7 +86,7 @@ def test_the_bitstream_runs_from_power_on(tmp_path, name, buttons, mhz):
     )
     assert 48 <= report.clock_mhz <= report.fmax_mhz and report.dsps == 0
     chip = DecompiledChip(folder, tmp_path)
-    assert chip.pll == pll_settings(12_000_000)[round(report.clock_mhz * 1e6)]
+    assert chip.pll == find_board(name).chip.pll_settings(12_000_000)[round(report.clock_mhz * 1e6)]
 
     start, *steps = chip.run(10_000, pins=0b01)
     assert start.clock - LOCK_CLOCKS >= 15 * report.clock_mhz  # 15 µs for block RAM to wake.

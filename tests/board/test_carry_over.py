@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from fmnn_hdl.board.saved_state import VIRTUAL_FLASH, region_writes
 from fmnn_hdl.build import virtual_board
 from fmnn_hdl.build.boot_training import plan_boot_training
 from fmnn_hdl.build.carry_over import NOTE, carried_over, prepare_carry_over
+from fmnn_hdl.build.saved_state import VIRTUAL_FLASH, region_writes
 from fmnn_hdl.data.table import read_table
 from fmnn_hdl.design import FlashStage, Plan, SensorOptions
 from fmnn_hdl.engines.serial import pull
@@ -52,7 +52,7 @@ def build(case, folder, *, virtual=False):
 
 def flashed(folder, saved, **options):
     region = saved.read_bytes().ljust(REGION_BYTES, b"\xff")
-    return slot_state(region_writes(region, folder, upgrade=carried_over, **options).get(0, b""))
+    return slot_state(region_writes(region, folder, **options).get(0, b""))
 
 
 @pytest.mark.parametrize("case", BUILDS)

@@ -4,12 +4,12 @@ import re
 
 import pytest
 
-from fmnn_hdl.board import clock
 from fmnn_hdl.board.catalog import board_names, find_board
 from fmnn_hdl.board.pins import Wiring, assign_pins
 from fmnn_hdl.errors import UserError
+from fmnn_hdl.targets import clock
 from fmnn_hdl.targets.chip import Pin
-from fmnn_hdl.targets.ice40.clock import NO_PLL, PLL_PADS, pll_settings
+from fmnn_hdl.targets.ice40 import CHIPS, NO_PLL, PLL_PADS
 from fmnn_hdl.toolchain.tools import run_tool
 from tests.board.decompiled import icebox_table
 
@@ -94,7 +94,7 @@ def test_wiring_that_cannot_work_is_refused(board, widths, wiring, message):
 
 @pytest.mark.parametrize("input_mhz", [12, 16, 25, 48, 100])
 def test_every_pll_setting_is_within_the_datasheet(input_mhz):
-    settings = pll_settings(input_mhz * 10**6)
+    settings = CHIPS["up5k"].pll_settings(input_mhz * 10**6)
     assert len(settings) > 50
     for hz, pll in settings.items():
         detector = input_mhz / (pll["DIVR"] + 1)
@@ -107,7 +107,7 @@ def test_every_pll_setting_is_within_the_datasheet(input_mhz):
 def test_pll_dividers_equal_those_of_icepll(tmp_path, input_mhz, mhz):
     said = run_tool("icepll", ["-i", str(input_mhz), "-o", str(mhz)], tmp_path)
     dividers = {name: int(n) for name, n in re.findall(r"(DIV[RFQ]|FILTER_RANGE): +(\d+)", said)}
-    assert pll_settings(input_mhz * 10**6)[round(mhz * 1e6)] == dividers
+    assert CHIPS["up5k"].pll_settings(input_mhz * 10**6)[round(mhz * 1e6)] == dividers
 
 
 @pytest.mark.parametrize(("mhz", "suits"), [(12, True), (9, False), (48.75, False), (75.75, True)])
@@ -129,7 +129,7 @@ def test_pll_pads_and_packages_agree_with_icestorm():
 @pytest.mark.parametrize("name", board_names())
 def test_a_sensors_default_clock_is_one_that_its_design_reaches(name):
     board = find_board(name)
-    assert clock.slowest_clock(board, lambda hz: True) <= board.chip.usual_mhz * 1e6 / 2
+    assert clock.slowest_clock(board) <= board.chip.usual_mhz * 1e6 / 2
 
 
 def test_a_pin_that_the_pll_owns_leaves_only_the_boards_own_clock():

@@ -12,12 +12,11 @@ import pytest
 from fmnn_hdl.board import sensor_recorder
 from fmnn_hdl.board.channel import BoardChannel
 from fmnn_hdl.board.emulator import DeviceFaults
-from fmnn_hdl.board.saved_state import VIRTUAL_FLASH
 from fmnn_hdl.build import virtual_board
+from fmnn_hdl.build.saved_state import VIRTUAL_FLASH
 from fmnn_hdl.data.table import Table
 from fmnn_hdl.design import PinOptions, Plan, SensorOptions
 from fmnn_hdl.engines import check
-from fmnn_hdl.engines.state import read_region, write_region
 from fmnn_hdl.formats.file import load_network
 from fmnn_hdl.gateware.commands import ExtendedOp, command
 from fmnn_hdl.gateware.interface.state import Region
@@ -63,7 +62,7 @@ def faults(result):
 
 def state_of(port):
     with closing(BoardChannel(port)) as channel:
-        return [read_region(channel, region).tolist() for region in Region]
+        return [channel.read(region).tolist() for region in Region]
 
 
 def test_a_sound_board_passes_and_keeps_what_it_learned_and_saved(fmnn, board, tmp_path):
@@ -73,7 +72,7 @@ def test_a_sound_board_passes_and_keeps_what_it_learned_and_saved(fmnn, board, t
                 time.sleep(0.05)
             channel.exchange([command(ExtendedOp.TEACH, 2)], [0])
             channel.save()
-            write_region(channel, Region.WEIGHTS, np.arange(channel.design.regions[0]) % 7)
+            channel.write(Region.WEIGHTS, np.arange(channel.design.regions[0]) % 7)
         before = state_of(running.port), (tmp_path / VIRTUAL_FLASH).read_bytes()
         result = fmnn("check", "net.json", "--on", running.port)
         time.sleep(7)  # a board that had learned would save by now

@@ -13,12 +13,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fmnn_hdl.board import emulator
 from fmnn_hdl.board.emulator import VirtualBoard, compile_board
 from fmnn_hdl.board.link.connection import Connection, open_port
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware.commands import Op, command
 from fmnn_hdl.gateware.link.framing import START
+from fmnn_hdl.toolchain import cache
 from tests.board.faults import Faults, HostKilled
 from tests.board.standin import IDENTITY, Model, exchange, random_commands, top_rtlil
 
@@ -32,7 +32,7 @@ def design():
 
 def test_a_missing_compiler_is_named_with_the_fix(monkeypatch, tmp_path):
     monkeypatch.setenv("CXX", str(tmp_path / "absent"))
-    monkeypatch.setattr(emulator, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(cache, "results_folder", lambda: tmp_path)
     with pytest.raises(UserError, match=r"C\+\+ compiler.*absent.*install"):
         compile_board("")
 
@@ -46,9 +46,10 @@ def test_a_second_start_needs_no_compiler(design, monkeypatch):
 
 @pytest.mark.slow
 def test_a_damaged_program_in_the_cache_is_compiled_again(design, monkeypatch, tmp_path):
-    monkeypatch.setattr(emulator, "cache_folder", lambda: tmp_path)
-    program = compile_board(design)
-    program.write_bytes(program.read_bytes()[:1000])
+    monkeypatch.setattr(cache, "results_folder", lambda: tmp_path)
+    compile_board(design)
+    (entry,) = tmp_path.iterdir()
+    entry.write_bytes(entry.read_bytes()[:1000])
     with VirtualBoard(design, 4) as board, Connection(board.port) as connection:
         assert connection.identity == IDENTITY
 

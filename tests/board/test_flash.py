@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import pytest
 
 from fmnn_hdl.board import doctor, usb
-from fmnn_hdl.board.flash import flash
 from fmnn_hdl.board.manifest import Manifest, save_build
 from fmnn_hdl.board.programmers import PROGRAMMERS
+from fmnn_hdl.build.flash import flash
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware.flash.layout import State, saved_states
 from fmnn_hdl.toolchain.tools import ToolError
@@ -207,7 +207,7 @@ def test_the_doctor_passes_a_ready_machine_with_no_system_toolchain(machine, mon
     monkeypatch.setattr(doctor, "FAMILIES", doctor.FAMILIES[:1])  # the others are extras
     found = doctor.checks()
     assert len(found) == 9
-    assert all(check.ok and not check.fix for check in found)
+    assert all(not check.fix for check in found)
 
 
 def test_the_doctor_gives_a_fix_for_each_fault(machine, monkeypatch):
@@ -217,10 +217,10 @@ def test_the_doctor_gives_a_fix_for_each_fault(machine, monkeypatch):
     (machine.root / "dev").mkdir()
     (port := machine.root / "dev/ttyUSB1").touch()
     machine.plug_in("0403:6010", permitted=False)
-    monkeypatch.setattr(doctor, "run_tool", broken)
+    monkeypatch.setattr(doctor, "run_on", broken)
     monkeypatch.setattr(doctor, "comports", lambda: [SimpleNamespace(device=str(port), vid=1)])
     found = doctor.checks()
-    assert all(not check.ok and check.fix for check in found)
+    assert all(check.fix for check in found)
     assert [check.name for check in found if check.required][:2] == ["yosys", "nextpnr-ice40"]
     assert "udevadm" in found[-2].fix
     assert f"usermod -aG {port.group()}" in found[-1].fix

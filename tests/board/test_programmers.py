@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from fmnn_hdl.board.flash import flash
 from fmnn_hdl.board.manifest import Manifest, save_build
+from fmnn_hdl.build.flash import flash
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware.flash.layout import BASE, REGION_BYTES, State, saved_states
 

@@ -8,9 +8,10 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from fmnn_hdl.board.flash import flash
+from fmnn_hdl.board.columns import state_key
 from fmnn_hdl.board.manifest import Manifest, save_build
-from fmnn_hdl.board.saved_state import VIRTUAL_FLASH, region_writes, state_key, virtual_flash
+from fmnn_hdl.build.flash import flash
+from fmnn_hdl.build.saved_state import VIRTUAL_FLASH, region_writes, virtual_flash
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.files import backup_folder
 from fmnn_hdl.gateware.flash.layout import (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmnn_hdl.board.saved_state import region_writes
+from fmnn_hdl.build.saved_state import region_writes
 from fmnn_hdl.build.virtual import VirtualSensor
 from fmnn_hdl.design import SensorStage
 from fmnn_hdl.engines.adapting import adapt

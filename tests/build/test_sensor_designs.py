@@ -106,7 +106,7 @@ def test_a_recorder_saves_samples_and_labels_and_says_what_it_lost(fmnn, monkeyp
         said = fmnn("record", "--on", board.port, "-o", "a.csv", "--rows", 300, "--labels", "x,y,z")
         assert "No sample was dropped" in said.err
         with closing(BoardChannel(board.port)) as channel:
-            recorder = sensor_recorder.SensorRecorder(channel, channel.design.sensor)
+            recorder = sensor_recorder.SensorRecorder(channel)
             exchange, calls = channel.exchange, []
 
             def stall_once(*arguments):

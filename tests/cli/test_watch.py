@@ -11,9 +11,9 @@ from contextlib import closing
 import pytest
 
 from fmnn_hdl.board.channel import BoardChannel
-from fmnn_hdl.board.saved_state import VIRTUAL_FLASH
 from fmnn_hdl.board.sensor_recorder import report
 from fmnn_hdl.build import virtual_board
+from fmnn_hdl.build.saved_state import VIRTUAL_FLASH
 from fmnn_hdl.cli.watch import _class_keys
 from fmnn_hdl.data.table import write_csv
 from fmnn_hdl.design import Plan, SensorOptions

@@ -2,10 +2,10 @@
 #include <memory>
 
 #include "design.cc"
-#include "devices.h"
+#include "strict_devices.h"
 
 static std::unique_ptr<Design> design;
-static Devices devices;
+static Devices<StrictMpu6050, StrictMicrophone> devices;
 #define top (*design)
 
 static void tick() {
@@ -16,7 +16,7 @@ static void tick() {
 extern "C" {
 
 void power_on(uint64_t seed, uint8_t *flash) {
-    devices.flash.cut_power(seed);
+    cut_power(devices.flash, seed);
     devices = {};
     devices.flash.memory = flash;
     design = std::make_unique<Design>();
@@ -27,7 +27,7 @@ void set_scene(const int32_t *rows, size_t count, size_t channels) {
     devices.scene = {{rows, rows + count * (channels + 1)}, channels};
 }
 
-void restart_mpu6050() { devices.mpu6050.power_on(); }
+void restart_mpu6050() { devices.mpu6050.restart(); }
 
 // Gives the commands and takes the answers, until the core is idle after `least` clocks or `most`
 // have passed. Returns the clocks; `counts` gets those of the commands and the answers.

@@ -9,10 +9,11 @@ from amaranth.lib.memory import Memory
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bench.measure import measure
 from fmnn_hdl.board.link import connection as host
 from fmnn_hdl.board.link.connection import Connection
 from fmnn_hdl.board.link.protocol import Request
-from fmnn_hdl.board.measure import measure, measure_size
+from fmnn_hdl.board.measure import measure_size
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware.commands import Op, command
 from fmnn_hdl.gateware.link import buffer

@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
-from fmnn_hdl.board import bitstream
 from fmnn_hdl.targets.chip import Pin
+from fmnn_hdl.targets.flow import Flow
 from tests.board.decompiled import LOCK_CLOCKS, DecompiledChip
 
 WRITE_MODES = ("NORMAL", "WRITETHROUGH", "READBEFOREWRITE")
@@ -25,13 +25,13 @@ ALU_TABLES = {"0": 0x606A, "1": 0x909A, "2": 0x609A, "C2L": 0, "ONE2C": 0xF}
 @contextmanager
 def routed_netlists():
     """Collects the netlist of each layout that is packed into a bitstream."""
-    netlists, pack = [], bitstream.pack
+    netlists, pack = [], Flow.pack
 
-    def keep(layout, chip):
-        netlists.append(layout.json)
-        return pack(layout, chip)
+    def keep(flow, layout):
+        netlists.append(layout.run.files["routed.json"])
+        return pack(flow, layout)
 
-    with patch.object(bitstream, "pack", keep):
+    with patch.object(Flow, "pack", keep):
         yield netlists
 
 

@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware.parts.memory import loadable_memory
-from fmnn_hdl.toolchain.tools import ToolError, ToolTimeout, run_tool, to_verilog
+from fmnn_hdl.toolchain.tools import ToolError, run_tool, to_verilog
 
 
 class Chooser(wiring.Component):
@@ -77,7 +77,7 @@ def test_a_failure_carries_the_end_of_the_log(tmp_path):
 
 
 def test_a_tool_is_stopped_at_its_time_limit(tmp_path):
-    with pytest.raises(ToolTimeout):
+    with pytest.raises(subprocess.TimeoutExpired):
         run_tool("yosys", ["-V"], tmp_path, timeout=0.001)
 
 

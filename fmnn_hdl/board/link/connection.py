@@ -4,7 +4,7 @@ import errno
 import re
 import secrets
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice, product
 from typing import Self
@@ -13,21 +13,16 @@ import numpy as np
 import numpy.typing as npt
 import serial
 
+from fmnn_hdl.board.link.packing import pack
 from fmnn_hdl.board.link.protocol import Reply, Request
 from fmnn_hdl.errors import UserError
-from fmnn_hdl.gateware.link.framing import (
-    BAUD_RATES,
-    END,
-    MAX_ANSWERS,
-    MAX_COMMANDS,
-    SEQUENCE_BITS,
-    USUAL_ANSWERS,
-    VERSION,
-)
+from fmnn_hdl.gateware.commands import ExtendedOp
+from fmnn_hdl.gateware.link import framing
+from fmnn_hdl.gateware.link.framing import BAUD_RATES, END, MAX_ANSWERS, MAX_COMMANDS, VERSION
 
 Words = npt.NDArray[np.uint16]
 
-SEQUENCES = 1 << SEQUENCE_BITS
+SEQUENCES = 1 << framing.SEQUENCE_BITS
 WINDOW = 2  # requests in flight. One is on the wire for longer than a bridge holds a reply back.
 LONGEST_WAIT = 2.0  # seconds between two sendings of one request
 # Seconds without a reply to a hello, at each baud rate. A quick round of all rates comes first,
@@ -95,11 +90,13 @@ class Connection:
     gap : int
         Idle bytes after a request, in which the board can usually run it and reply. With any, a
         request that gives no answers is followed by the next before its reply has come.
+    unpacks : bool
+        Whether the board has an `Unpacker`.
     sendings : int
         How often a request was sent, repeats included.
     """
 
-    most_answers, gap, sendings = USUAL_ANSWERS, 0, 0
+    most_answers, gap, unpacks, sendings = framing.USUAL_ANSWERS, 0, False, 0
 
     def __init__(
         self,
@@ -108,14 +105,12 @@ class Connection:
         first_wait: float = 0.1,
         opener: Callable[[str], serial.SerialBase] = open_port,
     ) -> None:
-        self.port = port
-        self._first_wait = first_wait
-        self._device = opener(port)
+        self.port, self._first_wait, self._device = port, first_wait, opener(port)
         self._sequence: int | None = None  # unknown while a frame is under way
         try:
             self.identity = self._find_board()
         except BaseException:
-            self.close()
+            self._device.close()
             raise
 
     def __enter__(self) -> Self:
@@ -132,34 +127,28 @@ class Connection:
 
         `answers[i]` is how many answers `commands[i]` gives, `most_answers` at most.
         """
-        return self._exchange(*self._checked(commands, answers))
-
-    def _checked(self, commands: npt.ArrayLike, answers: npt.ArrayLike) -> tuple[Words, np.ndarray]:
         words, counts = np.asarray(commands, np.uint16), np.asarray(answers, np.int64)
         if words.ndim != 1 or words.shape != counts.shape:
             raise ValueError(f"Commands of shape {words.shape} have counts of shape {counts.shape}")
         if ((counts < 0) | (counts > self.most_answers)).any():
             raise ValueError(f"A command must give 0 to {self.most_answers} answers")
-        return words, counts
-
-    def _exchange(
-        self, words: Words, counts: np.ndarray, opening: Sequence[int] = ()
-    ) -> npt.NDArray[np.int16]:
-        """Each frame begins with any `opening`, to which the number of its other words is added."""
-        before = np.concatenate([[0], np.cumsum(counts)])
-        answers, start = [np.empty(0, np.uint16)], 0
+        pairs, places = pack(words) if self.unpacks else (words, slice(None))
+        packed = len(pairs) < len(words)
+        words, before = pairs, np.append(0, np.cumsum(counts[places]))
+        found, start = [], 0
         silent: list[Words] = []  # frames with no answers, which can be sent ahead
         while start < len(words):
             fitting = int(np.searchsorted(before, before[start] + self.most_answers, "right")) - 1
-            stop = min(start + MAX_COMMANDS - len(opening), fitting)
-            frame = np.append(np.array(opening, np.uint16) + (stop - start), words[start:stop])
+            stop = min(start + MAX_COMMANDS - packed, fitting)
+            frame = words[start:stop]
+            frame = np.insert(frame, 0, ExtendedOp.PACKED.word + len(frame)) if packed else frame
             if expected := before[stop] - before[start]:
-                answers += [self._run(silent, 0), self._run([frame], expected)]
+                found += [self._run(silent, 0), self._run([frame], expected)]
                 silent = []
             else:
                 silent.append(frame)
             start = stop
-        return np.concatenate([*answers, self._run(silent, 0)]).view(np.int16)
+        return np.concatenate([*found, self._run(silent, 0)]).view(np.int16)
 
     def _run(self, frames: list[Words], expected: int) -> Words:
         """The board keeps only its last frame's answers, so several frames must give none."""

@@ -9,13 +9,10 @@ _RUN, _SECOND, _PACKED = (PAIR[name].offset for name in ("run", "second", "packe
 _LONGEST_RUN = 1 << SMALL_BITS
 
 
-def can_pack(commands: np.ndarray) -> bool:
-    """Whether none of them would be taken for a pair."""
-    return not (commands >> _PACKED).any()
-
-
 def pack(commands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`commands` with their columns from 0 to 127 in pairs, and the place where each word began."""
+    if (commands >> _PACKED).any():  # such a command would be taken for a pair
+        return commands, np.arange(len(commands))
     small = np.append(commands >> SMALL_BITS == Op.VALUE.word >> SMALL_BITS, False)
     # A run of zeros always has a small column after it, which may be its own last zero.
     in_run = (commands == Op.VALUE.word) & small[1:]

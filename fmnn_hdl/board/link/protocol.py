@@ -1,7 +1,7 @@
 """The bytes on the wire, as docs/protocol.md describes them."""
 
 import zlib
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -9,8 +9,7 @@ import numpy.typing as npt
 from fmnn_hdl.gateware.link.framing import HEADER, MAX_COMMANDS, START
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(NamedTuple):
     """What a board sent back: its identity if `hello` is set, or else answers."""
 
     version: int

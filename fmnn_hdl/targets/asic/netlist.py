@@ -1,20 +1,17 @@
 """Verilog for silicon, which has neither block RAM nor initial values."""
 
 import json
-import tempfile
-from pathlib import Path
-from typing import Any
 
 from amaranth.back import rtlil
 from amaranth.lib import wiring
 
-from fmnn_hdl.toolchain.tools import run_tool, written_verilog
+from fmnn_hdl.toolchain.tools import written_verilog, yosys
 
 RESET_N = "reset_n"
 # Memories become registers, or constant logic if they are never written.
 _TO_REGISTERS = (
-    "read_rtlil design.il; proc -norom; flatten; memory_collect; opt_clean; memory_map; "
-    "setundef -zero -init; opt -keepdc; dffunmap; opt_clean; write_json design.json"
+    "read_rtlil design; proc -norom; flatten; memory_collect; opt_clean; memory_map; "
+    "setundef -zero -init; opt -keepdc; dffunmap; opt_clean; write_json result"
 )
 
 
@@ -24,18 +21,9 @@ def silicon_verilog(component: wiring.Component, name: str) -> str:
     The reset is the component's signal `RESET_N`. It is asynchronous and active low, which costs no
     area, since every flip-flop of the process has such a pin.
     """
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        (folder / "design.il").write_text(rtlil.convert(component, name=name, emit_src=False))
-        run_tool("yosys", ["-q", "-p", _TO_REGISTERS], folder)
-        design = json.loads((folder / "design.json").read_text())
-        _reset_every_register(design["modules"][name])
-        (folder / "design.json").write_text(json.dumps(design))
-        return written_verilog("read_json design.json", name, folder)
-
-
-def _reset_every_register(module: dict[str, Any]) -> None:
-    """Turn the initial values in a module of Yosys's JSON into resets."""
+    design = rtlil.convert(component, name=name, emit_src=False)
+    netlist = json.loads(yosys(_TO_REGISTERS, design=design))
+    module = netlist["modules"][name]
     initial: dict[int, str] = {}
     for net in module["netnames"].values():
         values = net["attributes"].pop("init", "")[::-1]
@@ -46,3 +34,4 @@ def _reset_every_register(module: dict[str, Any]) -> None:
             cell["type"] = "$adff"
             cell["parameters"] |= {"ARST_POLARITY": "0", "ARST_VALUE": value}
             cell["connections"]["ARST"] = module["netnames"][RESET_N]["bits"]
+    return written_verilog("read_json design", name, json.dumps(netlist))

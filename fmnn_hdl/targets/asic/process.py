@@ -2,11 +2,9 @@
 
 import json
 import math
-import tempfile
-from pathlib import Path
 
 from fmnn_hdl.errors import UserError
-from fmnn_hdl.toolchain.tools import run_tool
+from fmnn_hdl.toolchain.tools import yosys
 
 CLOCK_HZ = 50_000_000
 FILL = 0.6  # of a tile; the rest is for the clock tree, hold buffers and wiring
@@ -74,14 +72,10 @@ def cell_area(verilog: str) -> float:
         for name, (area, function) in _GATES.items()
     )
     script = (
-        "read_verilog design.v; synth -auto-top; dfflegalize -cell $_DFF_PN0_ x; "
-        "abc -genlib cells.genlib; opt_clean; tee -o cells.json stat -json"
+        "read_verilog design; synth -auto-top; dfflegalize -cell $_DFF_PN0_ x; "
+        "abc -genlib cells.genlib; opt_clean; tee -o result stat -json"
     )
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        (folder / "design.v").write_text(verilog)
-        (folder / "cells.genlib").write_text(library)
-        run_tool("yosys", ["-q", "-p", script], folder)
-        counts = json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"]
+    statistics = yosys(script, **{"design": verilog, "cells.genlib": library})
+    counts = json.loads(statistics)["design"]["num_cells_by_type"]
     areas = {name: area for name, (area, _) in _GATES.items()} | {"$_DFF_PN0_": FLIP_FLOP}
     return sum(areas[name] * count for name, count in counts.items())

@@ -1,15 +1,14 @@
 """Lattice's ECP5 family."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import product
 
 from amaranth.build import Platform
 from amaranth.hdl import Instance, Signal, Value
 from amaranth.vendor import LatticePlatform
 
-from fmnn_hdl.targets.chip import Chip, Dividers, Pin, PllWires, Usage
+from fmnn_hdl.targets.chip import Chip, Dividers, Pin, Usage
 
 PREFIXES = {"LFE5U": "", "LFE5UM": "um-", "LFE5UM5G": "um5g-"}  # of nextpnr's device names
 
@@ -25,7 +24,9 @@ class Ecp5(Chip):
     bitstream = "top.bit"
     cell_ratio, adder_ratio = 0.9, 1.45
     timing_margin = 1.12  # No second analyzer exists for this family, so it keeps the iCE40's.
-    route_options = "--textcfg layout"
+    device_options = "--{0.device} --package {0.package} --speed {0.speed}"
+    pin_options, route_options = "--lpf pins", "--textcfg layout"
+    pack_options = "--compress layout top.bit"
     has_flash_clock_pin = False
 
     @classmethod
@@ -35,16 +36,22 @@ class Ecp5(Chip):
         package = platform.package.replace("BG", "CABGA").replace("MG", "CSFBGA")
         return replace(CHIPS[size], package=package, device=device, speed=platform.speed)
 
-    def pll_settings(self, input_hz: int) -> dict[int, Dividers]:
-        return _pll_settings(input_hz)
+    def pll_choices(self, input_hz: int) -> Iterator[tuple[float, Dividers]]:
+        """CLKOP closes the loop at the phase detector's rate, and CLKOS divides its oscillator."""
+        references = range(1, int(input_hz / 10e6) + 1)  # the phase detector needs 10 MHz
+        for reference, feedback, output in product(references, range(1, 81), range(1, 129)):
+            oscillator = input_hz / reference * feedback
+            if 400e6 <= oscillator <= 800e6:
+                dividers = {"CLKI_DIV": reference, "CLKOP_DIV": feedback, "CLKOS_DIV": output}
+                yield oscillator / output, dividers | {"CLKFB_DIV": 1}
 
-    def pll(self, dividers: Dividers, wires: PllWires) -> Instance:
+    def pll(self, setting: Dividers, pin: str, source: Value, out: Value, lock: Value) -> Instance:
         feedback = Signal()
         return Instance(
             "EHXPLLL",
-            *(("p", *divider) for divider in dividers.items()),
-            p_CLKOP_CPHASE=dividers["CLKOP_DIV"] - 1,  # no shift of phase
-            p_CLKOS_CPHASE=dividers["CLKOS_DIV"] - 1,
+            *(("p", *divider) for divider in setting.items()),
+            p_CLKOP_CPHASE=setting["CLKOP_DIV"] - 1,  # no shift of phase
+            p_CLKOS_CPHASE=setting["CLKOS_DIV"] - 1,
             p_CLKOP_ENABLE="ENABLED",
             p_CLKOS_ENABLE="ENABLED",
             p_FEEDBK_PATH="CLKOP",
@@ -55,11 +62,11 @@ class Ecp5(Chip):
             a_MFG_GMCREF_SEL="2",
             i_RST=0,
             i_STDBY=0,
-            i_CLKI=wires.source,
+            i_CLKI=source,
             i_CLKFB=feedback,
             o_CLKOP=feedback,
-            o_CLKOS=wires.clock,
-            o_LOCK=wires.lock,
+            o_CLKOS=out,
+            o_LOCK=lock,
         )
 
     def flash_clock(self, clock: Value) -> Instance:
@@ -68,37 +75,13 @@ class Ecp5(Chip):
     def synthesis(self, *, tight: bool) -> str:
         return "synth_lattice -family ecp5 -nodsp -nolutram -nowidelut -top top"
 
-    def constraints(self, pins: Mapping[str, Pin]) -> str:
-        return "".join(
-            f'LOCATE COMP "{port}" SITE "{pin.name}";\n'
-            f'IOBUF PORT "{port}" IO_TYPE={pin.standard} PULLMODE={pin.pull};\n'
-            for port, pin in pins.items()
-        )
-
-    def device_options(self, *, constrained: bool) -> list[str]:
-        options = [f"--{self.device}", "--package", self.package, "--speed", self.speed]
-        return options + ["--lpf", "pins"] * constrained
+    def constraint(self, port: str, pin: Pin) -> str:
+        options = f"IO_TYPE={pin.standard} PULLMODE={pin.pull}"
+        return f'LOCATE COMP "{port}" SITE "{pin.name}";\nIOBUF PORT "{port}" {options};\n'
 
     def usage(self, used: Mapping[str, int]) -> Usage:
         cells = max(used["TRELLIS_COMB"], used["TRELLIS_FF"])  # a cell has one of each
         return Usage(cells, used["DP16KD"], dsps=used["MULT18X18D"])
-
-    @property
-    def pack_options(self) -> list[str]:
-        return ["--compress", "layout", self.bitstream]
-
-
-@cache
-def _pll_settings(input_hz: int) -> dict[int, Dividers]:
-    """CLKOP closes the loop at the phase detector's rate, and CLKOS divides the same oscillator."""
-    settings: dict[int, Dividers] = {}
-    references = range(1, int(input_hz / 10e6) + 1)  # the phase detector needs 10 MHz
-    for reference, feedback, output in product(references, range(1, 81), range(1, 129)):
-        oscillator = input_hz / reference * feedback
-        if 400e6 <= oscillator <= 800e6:
-            dividers = {"CLKI_DIV": reference, "CLKOP_DIV": feedback, "CLKOS_DIV": output}
-            settings.setdefault(round(oscillator / output), dividers | {"CLKFB_DIV": 1})
-    return settings
 
 
 CHIPS = {

@@ -1,16 +1,15 @@
 """Gowin's GW1N-9 and GW2A-18."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache
 from importlib.resources import files
 from itertools import product
 
 from amaranth.build import Platform
-from amaranth.hdl import Const, Instance
+from amaranth.hdl import Const, Instance, Value
 from amaranth.vendor import GowinPlatform
 
-from fmnn_hdl.targets.chip import Chip, Dividers, Pin, PllWires, Usage
+from fmnn_hdl.targets.chip import Chip, Dividers, Pin, Usage
 from fmnn_hdl.targets.gowin.timing import period_ps
 
 OUTPUT_DIVIDERS = (2, 4, 8, 16, 32, 48, 64, 80, 96, 112, 128)
@@ -30,7 +29,11 @@ class Gowin(Chip):
     # nextpnr gives some wires no delay, and its authors found it 20% above the vendor's analyzer.
     # The iCE40's margin comes on top of that.
     timing_margin = 1.35
+    device_options = "--device {0.package} --vopt=family={0.name} --vopt=sspi_as_gpio"
+    pin_options = "--vopt=cst=pins"
     route_options = "--sdf top.sdf"  # The packer takes the routed netlist itself.
+    # The flash is on the MSPI pins, and boards bring the SSPI pins out to their headers.
+    pack_options = "-d {0.name} --mspi_as_gpio --sspi_as_gpio -o top.fs layout"
 
     @classmethod
     def of(cls, platform: Platform) -> "Gowin":
@@ -41,21 +44,26 @@ class Gowin(Chip):
         period = period_ps(written["top.sdf"].decode(), read_ps=READ_PS[self.name[:4]])
         return min(reported, 1e6 / max(period, 1))
 
-    def pll_settings(self, input_hz: int) -> dict[int, Dividers]:
-        return _pll_settings(input_hz)
+    def pll_choices(self, input_hz: int) -> Iterator[tuple[float, Dividers]]:
+        """Output = input × (FBDIV_SEL + 1) / (IDIV_SEL + 1), and oscillator = output × ODIV_SEL."""
+        references = range(min(int(input_hz / 3e6), 64))  # the phase detector needs 3 MHz
+        for idiv, fbdiv, odiv in product(references, range(64), OUTPUT_DIVIDERS):
+            output = input_hz * (fbdiv + 1) / (idiv + 1)
+            if OSCILLATOR_HZ[0] <= output * odiv <= OSCILLATOR_HZ[1]:
+                dividers = {"IDIV_SEL": idiv, "FBDIV_SEL": fbdiv, "ODIV_SEL": odiv}
+                yield output, {**dividers, "FCLKIN": f"{input_hz / 1e6:g}"}
 
-    def pll(self, dividers: Dividers, wires: PllWires) -> Instance:
+    def pll(self, setting: Dividers, pin: str, source: Value, out: Value, lock: Value) -> Instance:
         unused = dict.fromkeys(("RESET", "RESET_P", "CLKFB"), 1)
         unused |= {"FBDSEL": 6, "IDSEL": 6, "ODSEL": 6, "PSDA": 4, "DUTYDA": 4, "FDLY": 4}
         return Instance(
             "rPLL",
-            *(("p", *divider) for divider in dividers.items()),
+            *(("p", *divider) for divider in setting.items()),
             *(("i", port, Const(0, width)) for port, width in unused.items()),
-            p_FCLKIN=f"{wires.source_hz / 1e6:g}",
             p_DEVICE=self.name,
-            i_CLKIN=wires.source,
-            o_CLKOUT=wires.clock,
-            o_LOCK=wires.lock,
+            i_CLKIN=source,
+            o_CLKOUT=out,
+            o_LOCK=lock,
         )
 
     def synthesis(self, *, tight: bool) -> str:
@@ -70,26 +78,14 @@ class Gowin(Chip):
         ]
         return "\n".join(steps)
 
-    def constraints(self, pins: Mapping[str, Pin]) -> str:
-        return "".join(
-            f'IO_LOC "{port}" {pin.name};\n'
-            f'IO_PORT "{port}" IO_TYPE={pin.standard} PULL_MODE={pin.pull};\n'
-            for port, pin in pins.items()
-        )
-
-    def device_options(self, *, constrained: bool) -> list[str]:
-        options = [f"family={self.name}", "sspi_as_gpio", *["cst=pins"] * constrained]
-        return ["--device", self.package, *(f"--vopt={option}" for option in options)]
+    def constraint(self, port: str, pin: Pin) -> str:
+        options = f"IO_TYPE={pin.standard} PULL_MODE={pin.pull}"
+        return f'IO_LOC "{port}" {pin.name};\nIO_PORT "{port}" {options};\n'
 
     def usage(self, used: Mapping[str, int]) -> Usage:
         cells = max(used["LUT4"] + used["ALU"], used["DFF"] * 4 // 3)  # 3 flip-flops to 4 LUTs
         dsps = sum(count for kind, count in used.items() if kind.startswith("MULT"))
         return Usage(cells, used["BSRAM"], dsps=dsps)
-
-    @property
-    def pack_options(self) -> list[str]:
-        # The flash is on the MSPI pins, and boards bring the SSPI pins out to their headers.
-        return ["-d", self.name, "--mspi_as_gpio", "--sspi_as_gpio", "-o", self.bitstream, "layout"]
 
 
 def _memory_library() -> str:
@@ -102,19 +98,6 @@ def _memory_library() -> str:
     block = library[library.index("ram block $__GOWIN_SDP_") :]
     widths = (bits for _, bits, _ in Gowin.bram_shapes)
     return "".join(block.replace("clken;", f"clken; width {bits};") for bits in widths)
-
-
-@cache
-def _pll_settings(input_hz: int) -> dict[int, Dividers]:
-    """Output = input × (FBDIV_SEL + 1) / (IDIV_SEL + 1), and oscillator = output × ODIV_SEL."""
-    settings: dict[int, Dividers] = {}
-    references = range(min(int(input_hz / 3e6), 64))  # the phase detector needs 3 MHz
-    for idiv, fbdiv, odiv in product(references, range(64), OUTPUT_DIVIDERS):
-        output = input_hz * (fbdiv + 1) / (idiv + 1)
-        if OSCILLATOR_HZ[0] <= output * odiv <= OSCILLATOR_HZ[1]:
-            dividers = {"IDIV_SEL": idiv, "FBDIV_SEL": fbdiv, "ODIV_SEL": odiv}
-            settings.setdefault(round(output), dividers)
-    return settings
 
 
 CHIPS = {

@@ -1,21 +1,32 @@
 """Lattice's iCE40 family."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import amaranth_boards
 from amaranth.build import Platform
-from amaranth.hdl import Instance, Signal
+from amaranth.hdl import Instance, Signal, Value
 from amaranth.vendor import SiliconBluePlatform
 
-from fmnn_hdl.targets.chip import Chip, Dividers, Pin, PllWires, Usage
-from fmnn_hdl.targets.ice40.clock import HFOSC_HZ, NO_PLL, PLL_PADS, pll_settings
+from fmnn_hdl.targets.chip import Chip, Dividers, Pin, Usage
 from fmnn_hdl.targets.ice40.loadable import put_contents, take_contents
 
 SPRAM_MAX_MHZ = 70
+HFOSC_HZ = (48_000_000, 24_000_000, 12_000_000, 6_000_000)  # by CLKHF_DIV
+# The phase detector's rates at which the loop filter moves to its next range.
+FILTER_STEPS_HZ = (17e6, 26e6, 44e6, 66e6, 101e6)
+# From IceStorm's chip database: packages with no PLL, and the pin that each die's PLL owns.
+NO_PLL = {"384": {"qn32", "cm36", "cm49"}, "1k": {"swg16tr", "cm36", "cm49", "cb81", "vq100"}}
+PLL_PADS = {
+    "1k": {"cm81": "H4", "cm121": "J5", "cb121": "L9", "cb132": "P7", "qn84": "A14", "tq144": "49"},
+    "4k": {"sg48": "35"},
+    "5k": {"sg48": "35", "uwg30": "B3"},
+    "8k": {"cm81": "G4", "cm81:4k": "G4"},  # Other packages have a second PLL to fall back on.
+}
 # Devices that nextpnr knows by another name, mostly that of the larger die inside them.
 SHARED_DIES = {"iCE40LP4K": "lp8k", "iCE40HX4K": "hx8k", "iCE40UP3K": "up5k"}
 SHARED_DIES |= dict.fromkeys(("iCE5LP1K", "iCE5LP2K", "iCE5LP4K"), "u4k")
@@ -42,10 +53,12 @@ class Ice40(Chip):
     bram_shapes = (256, 16, 1), (512, 8, 8), (1024, 4, 4), (2048, 2, 2)
     # nextpnr does not time the LUT inputs that its router swaps, and was up to 10.6% above icetime.
     timing_margin = 1.12
+    device_options, pin_options = "--{0.name} --package {0.package}", "--pcf pins"
     # An enable reaches its counters sooner through the datapath than through a global buffer.
     route_options = (
         "--no-promote-ce --placer-heap-timingweight 30 --placer-heap-critexp 4 --asc layout"
     )
+    pack_options = "layout top.bin"
 
     @classmethod
     def of(cls, platform: Platform) -> "Ice40":
@@ -61,24 +74,33 @@ class Ice40(Chip):
     def _die(self) -> str:
         return self.name.lstrip("hlpux")
 
-    def pll_settings(self, input_hz: int) -> dict[int, Dividers]:
-        return {} if self.package in NO_PLL.get(self._die, ()) else pll_settings(input_hz)
+    def pll_choices(self, input_hz: int) -> Iterator[tuple[float, Dividers]]:
+        """With simple feedback, output = input × (DIVF + 1) / ((DIVR + 1) × 2^DIVQ)."""
+        if self.package in NO_PLL.get(self._die, ()) or input_hz > 133e6:
+            return
+        for divr, divf, divq in product(range(16), range(128), range(1, 7)):
+            detector = input_hz / (divr + 1)
+            oscillator = detector * (divf + 1)
+            hz = oscillator / 2**divq
+            if detector >= 10e6 and 533e6 <= oscillator <= 1066e6 and 16e6 <= hz <= 275e6:
+                filter_range = 1 + sum(detector >= step for step in FILTER_STEPS_HZ)
+                yield hz, {"DIVR": divr, "DIVF": divf, "DIVQ": divq, "FILTER_RANGE": filter_range}
 
     @property
     def pll_pin(self) -> str | None:
         return PLL_PADS.get(self._die, {}).get(self.package)
 
-    def pll(self, dividers: Dividers, wires: PllWires) -> Instance:
-        on_pad = wires.pin is not None and wires.pin.name == self.pll_pin
+    def pll(self, setting: Dividers, pin: str, source: Value, out: Value, lock: Value) -> Instance:
+        on_pad = pin == self.pll_pin
         return Instance(
             "SB_PLL40_PAD" if on_pad else "SB_PLL40_CORE",
-            ("i", "PACKAGEPIN" if on_pad else "REFERENCECLK", wires.source),
-            *(("p", *divider) for divider in dividers.items()),
+            ("i", "PACKAGEPIN" if on_pad else "REFERENCECLK", source),
+            *(("p", *divider) for divider in setting.items()),
             p_FEEDBACK_PATH="SIMPLE",
             i_RESETB=1,
             i_BYPASS=0,
-            o_PLLOUTGLOBAL=wires.clock,
-            o_LOCK=wires.lock,
+            o_PLLOUTGLOBAL=out,
+            o_LOCK=lock,
         )
 
     def oscillator(self, hz: int, clock: Signal) -> Instance:
@@ -98,21 +120,11 @@ class Ice40(Chip):
         steps = [f"{synth} -run :map_ram", MAP_RAM, f"{synth} -run map_ram:map_ffs"]
         return "; ".join([*steps, *[SHARED_RESETS] * tight, f"{synth} -run map_ffs:"])
 
-    def constraints(self, pins: Mapping[str, Pin]) -> str:
-        return "".join(
-            f"set_io {'-pullup yes ' * pin.pulled_up}{port} {pin.name}\n"
-            for port, pin in pins.items()
-        )
-
-    def device_options(self, *, constrained: bool) -> list[str]:
-        return [f"--{self.name}", "--package", self.package, *["--pcf", "pins"] * constrained]
+    def constraint(self, port: str, pin: Pin) -> str:
+        return f"set_io {'-pullup yes ' * pin.pulled_up}{port} {pin.name}\n"
 
     def usage(self, used: Mapping[str, int]) -> Usage:
         return Usage(*(used.get(f"ICESTORM_{part}", 0) for part in ("LC", "RAM", "SPRAM", "DSP")))
-
-    @property
-    def pack_options(self) -> list[str]:
-        return ["layout", self.bitstream]
 
 
 def stock_boards() -> list[str]:

@@ -10,19 +10,18 @@ import json
 import random
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from fmnn_hdl.gateware.parts.memory import BLOCK_ROWS
-from fmnn_hdl.targets.memories import MODULE, edit_cells, memory_id
+from fmnn_hdl.targets.memories import edit_memories
 
 BLOCK_COLUMNS = 16
 NAME_TAG = "__loadable"
-_MEMORY = re.compile(r"attribute \\fmnn_patch 1\n(?:\s*attribute .*\n)*\s*memory (.*) \\(\S+)\n")
+_DECLARATION = re.compile(r"attribute \\fmnn_patch 1\n(?: *attribute .*\n)* *memory width [1-9].*")
 _RAM_DATA = re.compile(r"(\.ram_data \d+ \d+\n)((?:[0-9a-f]{64}\n){16})")
 
 
-@dataclass(frozen=True)
-class Contents:
+class Contents(NamedTuple):
     """A memory's real bits and the noise that stands for them, lowest bit of word 0 first."""
 
     width: int
@@ -34,53 +33,32 @@ def take_contents(rtlil: str) -> tuple[str, list[Contents]]:
     """The design with noise in its loadable memories, and what was taken out."""
     taken: list[Contents] = []
 
-    def edit_module(module: re.Match[str]) -> str:
-        text = module[0]
-        for options, name in _MEMORY.findall(text):
-            text = _take_memory(text, name, options, taken)
-        return text
+    def edit_cell(cell: str) -> str:
+        if not (width := int(re.findall(r"\\WIDTH (\d+)", cell)[0])):
+            return cell
+        if "$meminit" in cell:
+            (real,) = re.findall(r"\\DATA \d+'([01]+)\n", cell)
+            noise = f"{random.Random(len(taken)).getrandbits(len(real)):0{len(real)}b}"
+            taken.append(Contents(width, real[::-1], noise[::-1]))
+            cell = cell.replace(f"\\DATA {len(real)}'{real}", f"\\DATA {len(real)}'{noise}")
+        return re.sub(r'\\MEMID "[^"]*', rf"\g<0>{NAME_TAG}", cell)
 
-    return MODULE.sub(edit_module, rtlil), taken
-
-
-def _take_memory(module: str, name: str, options: str, taken: list[Contents]) -> str:
-    _, width, _, depth = options.split()
-    if int(depth) % BLOCK_ROWS:
-        raise ValueError(f"Memory {name} must come from loadable_memory(): its depth is {depth}")
-    size = int(width) * int(depth)
-    if size == 0:
-        return module
-    noise = f"{random.Random(len(taken)).getrandbits(size):0{size}b}"
-    identity = memory_id(name)
-
-    def edit_cell(text: str) -> str:
-        if data := re.search(r"\\DATA \d+'([01]+)\n", text) if "$meminit" in text else None:
-            taken.append(Contents(int(width), data[1][::-1], noise[::-1]))
-            text = text.replace(data[0], f"\\DATA {size}'{noise}\n")
-        return text.replace(identity, identity.replace('"\n', f'{NAME_TAG}"\n'))
-
-    module = edit_cells(module, name, edit_cell)
-    return module.replace(f"memory {options} \\{name}\n", f"memory {options} \\{name}{NAME_TAG}\n")
-
-
-def _count_noise_columns(netlist: dict) -> int:
-    """How many columns of noise synthesis kept, in a Yosys JSON netlist of module `top`."""
-    return sum(
-        "1" in column
-        for name, cell in netlist["modules"]["top"]["cells"].items()
-        if cell["type"].startswith("SB_RAM40_4K") and NAME_TAG in name
-        for column in _columns("".join(cell["parameters"][f"INIT_{i:X}"][::-1] for i in range(16)))
-    )
+    rtlil = edit_memories(rtlil, "fmnn_patch 1", edit_cell)
+    return _DECLARATION.sub(rf"\g<0>{NAME_TAG}", rtlil), taken
 
 
 def put_contents(contents: list[Contents], netlist: str, asc: str) -> str:
     """The text bitstream `asc` with real contents for all the noise in its netlist."""
-    noise_columns = _count_noise_columns(json.loads(netlist))
+    kept = sum(  # the columns of noise that came through synthesis
+        "1" in column
+        for name, cell in json.loads(netlist)["modules"]["top"]["cells"].items()
+        if cell["type"].startswith("SB_RAM40_4K") and NAME_TAG in name
+        for column in _columns("".join(cell["parameters"][f"INIT_{i:X}"][::-1] for i in range(16)))
+    )
     real_for: dict[str, set[str]] = {}
-    for memory in contents:
-        noise, real = _slices(memory.noise, memory.width), _slices(memory.real, memory.width)
-        for noise_column, real_column in zip(noise, real, strict=True):
-            real_for.setdefault(noise_column, set()).add(real_column)
+    for width, real, noise in contents:
+        for noisy, column in zip(_slices(noise, width), _slices(real, width), strict=True):
+            real_for.setdefault(noisy, set()).add(column)
     swapped = 0
 
     def edit_block(block: re.Match[str]) -> str:
@@ -95,8 +73,8 @@ def put_contents(contents: list[Contents], netlist: str, asc: str) -> str:
         return block[1] + "".join(f"{line:064x}\n" for line in lines)
 
     asc = _RAM_DATA.sub(edit_block, asc)
-    if swapped != noise_columns:
-        raise RuntimeError(f"Found {swapped} of {noise_columns} loadable block RAM columns")
+    if swapped != kept:
+        raise RuntimeError(f"Found {swapped} of {kept} loadable block RAM columns")
     return asc
 
 

@@ -4,29 +4,18 @@ import hashlib
 import logging
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, BinaryIO
-
-import msgspec
+from typing import BinaryIO
 
 from fmnn_hdl.board.manifest import FIRST_STATE, load_manifest
+from fmnn_hdl.build.carry_over import carried_over
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.files import backup_folder, write_whole
-from fmnn_hdl.gateware.flash.layout import (
-    BLOCK_BYTES,
-    REGION_BYTES,
-    SLOT_BYTES,
-    SLOT_STARTS,
-    VERSION,
-    State,
-    begins_a_state,
-    saved_states,
-    slot_state,
-)
-from fmnn_hdl.gateware.link.identity import fingerprint
+from fmnn_hdl.gateware.flash import layout
+from fmnn_hdl.gateware.flash.layout import REGION_BYTES, SLOT_BYTES, SLOT_STARTS, VERSION, State
 
 logger = logging.getLogger(__name__)
 
@@ -37,46 +26,9 @@ SHELF_BYTES = SLOT_BYTES // 2
 SHELF_STARTS = [start + SHELF_BYTES for start in SLOT_STARTS]
 _ERASED = b"\xff" * 256  # writing it erases the sector that it starts
 
-# Given a build's folder, turns a state of an earlier version into one that the design loads.
-Upgrade = Callable[..., State]
-
-
-def as_it_is(folder: Path, state: State, *, named: bool = False) -> State:
-    return state
-
-
-def state_key(
-    network: Any, regions: Mapping[str, Sequence[int]], taught: Sequence[int] = ()
-) -> int:
-    """What ties a saved state to one pulse network: its spec, its encoding and its first words.
-
-    `taught` are the weights that a design ends with if it learns a table at power-on. A state that
-    was saved before would otherwise replace what a new table has taught.
-    """
-    return fingerprint(network.spec.signature, _in_use(network.encoding), regions, taught)
-
-
-def _in_use(value: object) -> object:
-    """`value` without notes, or fields at their defaults: a new field must not change a key."""
-    if isinstance(value, tuple):
-        return [*map(_in_use, value)]
-    if not isinstance(value, msgspec.Struct):
-        return value
-    fields = sorted(msgspec.structs.fields(value), key=lambda field: field.encode_name)
-    return {
-        field.encode_name: _in_use(own)
-        for field in fields
-        if (own := getattr(value, field.name)) != field.default and field.name != "notes"
-    }
-
 
 def region_writes(
-    region: bytes,
-    folder: Path,
-    *,
-    forget: bool = False,
-    state: Path | None = None,
-    upgrade: Upgrade = as_it_is,
+    region: bytes, folder: Path, *, forget: bool = False, state: Path | None = None
 ) -> dict[int, bytes]:
     """What to write at which offsets of a flash's `region`, in order, for the design in `folder`.
 
@@ -93,7 +45,7 @@ def region_writes(
     own_name = manifest.state_key, VERSION
     given = state or (folder / FIRST_STATE if manifest.first_state else None)
     first = _read_state(given) if given else None
-    first = first and upgrade(folder, first, named=bool(state))
+    first = first and carried_over(folder, first, named=bool(state))
     if given and (first is None or (first.key, first.version) != own_name):
         raise UserError(
             f"{given} is not a saved state of the network that {folder} was built from."
@@ -107,11 +59,11 @@ def region_writes(
         logger.warning("The programmer cannot read the flash, so no saved state was copied.")
         return {SLOT_BYTES: _ERASED, 0: _image(first)} if afresh else {}
 
-    in_slots = saved_states(region)
-    shelved = filter(None, (slot_state(region[at : at + SHELF_BYTES]) for at in SHELF_STARTS))
+    in_slots = layout.saved_states(region)
+    shelved = (layout.slot_state(region[at : at + SHELF_BYTES]) for at in SHELF_STARTS)
     newest: dict[tuple[int | None, int], State] = {}
-    for each in (*in_slots, *shelved):
-        key, _, version = upgrade(folder, each)
+    for each in filter(None, (*in_slots, *shelved)):
+        key, _, version = carried_over(folder, each)
         newest.setdefault((key, version), each)
     own = newest.pop(own_name, None)
     if own and own != first and afresh:
@@ -130,21 +82,17 @@ def region_writes(
                 "`fmnn flash DIR --state FILE` puts it back.",
                 path,
             )
-    start = upgrade(folder, own) if own and not afresh else first
-    others = [each for each in newest.values() if _is_small(each) and _is_small(start)]
+    start = carried_over(folder, own) if own and not afresh else first
+    others = [x for x in newest.values() if max(len(_image(x)), len(_image(start))) <= SHELF_BYTES]
     shelves = dict(zip_longest(SHELF_STARTS, others[: len(SHELF_STARTS)]))
     return _changes(region, shelves | {SLOT_BYTES: None, 0: start})
 
 
-def _is_small(state: State | None) -> bool:
-    return len(_image(state)) <= SHELF_BYTES
-
-
 def _changes(region: bytes, wanted: dict[int, State | None]) -> dict[int, bytes]:
     """The writes that leave these states, or none, at these offsets."""
-    writes = {at: _image(state) for at, state in wanted.items() if slot_state(region[at:]) != state}
+    writes = {at: _image(x) for at, x in wanted.items() if layout.slot_state(region[at:]) != x}
     starts = (region[at : at + len(_ERASED)] for at in (*SLOT_STARTS, *writes))
-    if any(start != _ERASED and not begins_a_state(start) for start in starts):
+    if any(start != _ERASED and not layout.begins_a_state(start) for start in starts):
         logger.warning(
             "The flash holds other data where this design saves its state. A copy is in %s",
             _write_backup("data", region),
@@ -159,7 +107,7 @@ def _image(state: State | None) -> bytes:
 def _read_state(path: Path) -> State | None:
     try:
         with path.open("rb") as file:
-            return slot_state(file.read(SLOT_BYTES))
+            return layout.slot_state(file.read(SLOT_BYTES))
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}.") from None
 
@@ -175,7 +123,7 @@ def _write_backup(stem: str, image: bytes) -> Path:
 
 
 @contextmanager
-def virtual_flash(folder: Path, upgrade: Upgrade = as_it_is) -> Iterator[BinaryIO]:
+def virtual_flash(folder: Path) -> Iterator[BinaryIO]:
     """The state region of the folder's virtual board, as `flash` would leave it."""
     import fcntl  # absent on Windows
 
@@ -190,7 +138,7 @@ def virtual_flash(folder: Path, upgrade: Upgrade = as_it_is) -> Iterator[BinaryI
             logger.warning("%s is in use or read-only, so this board's saves will not last.", path)
             file = stack.enter_context(tempfile.TemporaryFile())
         file.write(region := region.ljust(REGION_BYTES, b"\xff"))
-        for offset, image in region_writes(region, folder, upgrade=upgrade).items():
+        for offset, image in region_writes(region, folder).items():
             file.seek(offset)
-            file.write(image + b"\xff" * (-len(image) % BLOCK_BYTES))
+            file.write(image + b"\xff" * (-len(image) % layout.BLOCK_BYTES))
         yield file
