@@ -3,8 +3,8 @@
 from boards import fmnn
 from boards.blank import taught_by_buttons
 from boards.keywords.voices import RATE_HZ, heard, spoken
-from fmnn_hdl.data.encoding.frames.events import with_floor
 from fmnn_hdl.data.encoding.frames.feature_sets import event_sets
+from fmnn_hdl.data.encoding.frames.fitting import with_floor
 from fmnn_hdl.model.features import feature_values, find_frames, loudest_blocks
 
 FRAME = 8192  # half a second

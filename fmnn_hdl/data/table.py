@@ -5,12 +5,11 @@ import io
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from fmnn_hdl.data.reading.cells import runs_as_formula
-from fmnn_hdl.data.reading.columns import FileColumn
 from fmnn_hdl.data.reading.formats import read_file
 from fmnn_hdl.data.reading.paths import data_files
 from fmnn_hdl.data.reading.table import LARGEST, LINE_BITS, Rows, Table
@@ -48,18 +47,18 @@ def read_table(
 
 
 def _joined(tables: list[Table]) -> Table:
+    import polars as pl
+
     first = tables[0]
     for other in tables[1:]:
         for name in first.find_all(other.names):
             other.require_unit(name, first.unit(name), f"{first.source} has")
+    frames = [pl.DataFrame({x: each.columns[each.find(x)] for x in first.names}) for each in tables]
     starts = np.cumsum([0, *(int(each.recordings[-1]) + 1 for each in tables)])
     compact = np.min_scalar_type(-starts[-1])  # an hour of sound has 58 million rows
     return replace(
         first,
-        columns={
-            name: FileColumn.joined([cast(FileColumn, x.columns[x.find(name)]) for x in tables])
-            for name in first.names
-        },
+        columns=pl.concat(frames, how="vertical_relaxed").to_dict(),
         lines=np.concatenate([each.lines for each in tables]),
         sources=tuple(each.source for each in tables),
         files=np.repeat(np.arange(len(tables), dtype=compact), [len(each) for each in tables]),

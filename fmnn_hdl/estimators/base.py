@@ -129,7 +129,7 @@ class NetworkEstimator(BaseEstimator):
 
     def _choices(self, table: Table) -> dict[str, Any]:
         """Every column of numbers but a clock is a feature. Text is read as a file's is."""
-        numbers = [name for name in self._names if table.columns[name].cells.dtype != object]
+        numbers = [name for name in self._names if table.columns[name].dtype != object]
         truth = np.column_stack([table.numbers(x) for x in table.names if x not in self._names])
         truth = truth[:, 0].astype(int) if self._task == "classify" else truth
         clocks = [x for x in numbers if is_clock(table, x) and not may_be_duration(table, x, truth)]

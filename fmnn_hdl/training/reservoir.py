@@ -58,9 +58,7 @@ class Reservoir(NamedTuple):
     def after(self, batch: Table, seed: int) -> "Reservoir":
         """With every row of `batch` added."""
         keys = np.append(self.keys, np.random.default_rng([seed, self.seen]).random(len(batch)))
-        new = {
-            x: np.asarray(batch.columns[batch.find(x)].cells) for x in self.columns or batch.names
-        }
+        new = {x: np.asarray(batch.columns[batch.find(x)]) for x in self.columns or batch.names}
         columns = {name: np.append(old, new[name]) for name, old in self.columns.items()} or new
         return Reservoir(
             columns, keys, self.seen + len(batch), self.settled + len(batch), self.whole

@@ -10,8 +10,7 @@ import numpy as np
 
 from fmnn_hdl.data.encoding import Encoding
 from fmnn_hdl.data.encoding.cautions import require_same_ranges
-from fmnn_hdl.data.encoding.frames.copies import with_copies
-from fmnn_hdl.data.encoding.frames.jitter import jittered
+from fmnn_hdl.data.encoding.frames.copies import jittered, with_copies
 from fmnn_hdl.data.encoding.scaling import FULL_SCALE
 from fmnn_hdl.data.scoring.scores import Method, Score, fit_and_score
 from fmnn_hdl.data.table import Table

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from fmnn_hdl import load_network
+from fmnn_hdl.data.encoding.choices import ColumnChoices
+from fmnn_hdl.data.encoding.frames.copies import jittered
 from fmnn_hdl.data.encoding.frames.feature_sets import feature_sets
-from fmnn_hdl.data.encoding.frames.fitting import fit_frame_encoding
-from fmnn_hdl.data.encoding.frames.jitter import jittered
 from fmnn_hdl.data.encoding.frames.samples import RAW, fit_counts, to_counts
 from fmnn_hdl.data.scoring.holdout import hold_out
 from fmnn_hdl.data.table import Table, read_table
@@ -33,8 +33,8 @@ def speeds(number, seed):
     return shaking(0.4 + number, 4 * FRAME, seed)
 
 
-def fit(table, **options):
-    return fit_frame_encoding(table, ["y"], **{"frame": FRAME} | options)
+def fit(table, seed=0, **options):
+    return ColumnChoices(**{"frame": FRAME} | options).encoding(table, ["y"], seed=seed)
 
 
 @pytest.mark.parametrize(

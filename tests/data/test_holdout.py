@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from fmnn_hdl.data.encoding import fit_encoding
-from fmnn_hdl.data.encoding.frames.channels import draft_encoding, find_channels
+from fmnn_hdl.data.encoding.choices import ColumnChoices
+from fmnn_hdl.data.encoding.frames.fitting import draft_encoding
 from fmnn_hdl.data.scoring.holdout import hold_out, split_rows
 from fmnn_hdl.data.table import Table, read_table
 from fmnn_hdl.errors import UserError
@@ -75,7 +76,7 @@ def takes(path, header, row):
     lines = [f"{row(n, x)},{n // 400 % 2}" + "\n" * (n % 400 == 399) for n, x in enumerate(noise)]
     path.write_text("\n".join([f"{header},y", *lines]))
     table = read_table(path)
-    return table, draft_encoding(table, find_channels(table, ["y"], frame=16)[0], frame=16)
+    return table, draft_encoding(table, ["y"], ColumnChoices(frame=16))
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ import pytest
 from scipy.io import wavfile
 
 from fmnn_hdl.data.encoding import fit_encoding
-from fmnn_hdl.data.encoding.frames.channels import draft_encoding, find_channels
+from fmnn_hdl.data.encoding.choices import ColumnChoices
+from fmnn_hdl.data.encoding.frames.fitting import draft_encoding
 from fmnn_hdl.data.reading.paths import with_path_classes
 from fmnn_hdl.data.table import Table, read_table
 from fmnn_hdl.errors import UserError
@@ -42,8 +43,7 @@ def lines(form):
 
 
 def draft(table, frame=16, **options):
-    channels, frame, notes = find_channels(table, ["y"], frame=frame, **options)
-    return draft_encoding(table, channels, frame=frame, notes=notes)
+    return draft_encoding(table, ["y"], ColumnChoices(frame=frame, **options))
 
 
 def timed(name, times, values=None):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from boards.gestures.motions import motion
+from fmnn_hdl.data.encoding.choices import ColumnChoices
 from fmnn_hdl.data.encoding.features import Feature
-from fmnn_hdl.data.encoding.frames.fitting import fit_frame_encoding
 from fmnn_hdl.data.encoding.frames.samples import RAW
 from fmnn_hdl.data.encoding.frames.sensors import pair_channels
 from fmnn_hdl.data.encoding.scaling import Scale
@@ -28,7 +28,7 @@ def log(force, turn, per_force=1, per_turn=1, counts=COUNTS, hertz=50):
 
 
 def converted(table, **options):
-    return fit_frame_encoding(table, ["label"], frame=16, sensor="mpu6050", **options)
+    return ColumnChoices(frame=16, sensor="mpu6050", **options).encoding(table, ["label"])
 
 
 def samples(encoding, table):
@@ -102,7 +102,7 @@ def test_wav_files_of_any_level_become_ordinary_speech(tmp_path):
     sound, labels = table.numbers("sound"), table.words("class").codes
     faint = Table.from_arrays({"mic": sound / 30_000, "class": labels})
     for each, options in ((table, {}), (faint, {"sample_rate": 16_000})):
-        encoding = fit_frame_encoding(each, ["class"], frame=1024, sensor="i2s", **options)
+        encoding = ColumnChoices(frame=1024, sensor="i2s", **options).encoding(each, ["class"])
         blocks = samples(encoding, each)[: 256 * 150].reshape(-1, 256).std(axis=1)
         assert np.sqrt(np.mean(blocks[blocks > 200] ** 2)) == pytest.approx(1310, rel=0.2)
         assert [*pair_channels(encoding.features, "i2s", converted=True)] == ["sound"]

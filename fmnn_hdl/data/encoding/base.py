@@ -139,14 +139,6 @@ class BaseEncoding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_
         """Return int8[rows or frames, n_inputs]. A category that training never saw is a gap."""
         raise NotImplementedError
 
-    def has_values(self, table: Table) -> np.ndarray:
-        """Mark the rows or frames in which at least one input is no gap."""
-        raise NotImplementedError
-
-    def aligned(self, answers: Answers, table: Table) -> Answers:
-        """Return the answers to `table` with what ties each of them to its place in the files."""
-        raise NotImplementedError
-
     def _input_cautions(self, table: Table) -> Iterator[str]:
         raise NotImplementedError
 
@@ -165,19 +157,16 @@ class BaseEncoding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_
     def recordings(self, table: Table) -> np.ndarray:
         """Return the number of each row's or frame's group or, with no group, of its recording."""
         table = self.presented(table)
-        return (
-            table.words(self.group).codes
-            if self.group and table.has(self.group)
-            else table.recordings
-        )
+        if self.group and table.has(self.group):
+            return table.words(self.group).codes
+        return table.recordings
 
     def without_outliers(self, table: Table) -> Table:
         """Return the rows to learn: all but those whose regressed target is far out of range."""
         table = self.labelled(table)
         if self.classifies:
             return table
-        kept = ~far_out(self.truth(table), self.ranges).any(axis=1)
-        return table if kept.all() else table.take(np.flatnonzero(kept))
+        return table.where(~far_out(self.truth(table), self.ranges).any(axis=1))
 
     def renamed_as(self, table: Table) -> Self:
         """Return this encoding with any [unit] that `table` adds to its columns' names."""
@@ -208,15 +197,13 @@ class BaseEncoding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_
         """Return what the network learns: uint8[rows, 1] classes or [rows, n_targets] levels."""
         table = self.presented(table)
         truth = self.truth(table)
-        if self.classifies:
-            if (truth < 0).any():
-                name, row = self.target_names[0], int(truth.argmin())
-                problem = f"the network has no output for {quoted(table.cell(name, row))}."
-                raise table.fault(
-                    name, row, f"{problem} Correct it, or train again with --reserve."
-                )
-            return truth.astype(np.uint8)[:, None]
-        return self.level_bytes(truth)
+        if not self.classifies:
+            return self.level_bytes(truth)
+        if (truth < 0).any():
+            name, row = self.target_names[0], int(truth.argmin())
+            problem = f"the network has no output for {quoted(table.cell(name, row))}."
+            raise table.fault(name, row, f"{problem} Correct it, or train again with --reserve.")
+        return truth.astype(np.uint8)[:, None]
 
     def level_bytes(self, values: np.ndarray) -> np.ndarray:
         """Return `to_levels` as a network learns them: rounded, and clipped to bytes."""

@@ -17,9 +17,10 @@ def tally(words: Words, gaps: Collection[str]) -> dict[str, int]:
     yes/no column. Codes of one or two letters keep their case, since a and A, or Aa and AA,
     are often different things.
     """
+    rows = np.bincount(words.codes, minlength=len(words.texts)).tolist()
     counted = sorted(
         (-count, text)
-        for text, count in zip(words.texts, words.counts.tolist(), strict=True)
+        for text, count in zip(words.texts, rows, strict=True)
         if text.casefold() not in gaps
     )
     # T and F are not in this set: N, T and F may well be three classes.

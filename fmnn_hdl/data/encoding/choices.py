@@ -12,12 +12,13 @@ from fmnn_hdl.data.table import Table
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.spec import Task
 
+_OF_TABLES = ("task", "ignore", "keep", "categorical", "group")
 _OF_STREAMS = ("frame", "hop", "sample_rate", "row_frames", "sensor", "events")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ColumnChoices:
-    """The parameters of `fit_encoding` and `fit_frame_encoding` that have the same names.
+    """The options of `fmnn train` and `fmnn freeze` that have the same names.
 
     `false_alarms` and `keep_examples` are for a network's modes and its examples.
     """
@@ -45,23 +46,19 @@ class ColumnChoices:
         self, table: Table, targets: Sequence[str], rows: np.ndarray | None = None, *, seed: int = 0
     ) -> Encoding:
         """`rows` set a table's scales. A stream's are set without what `seed` holds out."""
-        shared = {"task": self.task, "ignore": self.ignore, "keep": self.keep, "group": self.group}
-        options: dict[str, Any] = shared | self.scaling(table)
-        streams = {name: getattr(self, name) for name in _OF_STREAMS}
-        if not self.framed:
-            for name in (name for name, value in streams.items() if value not in (None, False)):
-                raise UserError(f"--{name.replace('_', '-')} does nothing without --frame.")
-            if table.rates:
-                raise UserError(
-                    f"{table.source} holds samples in time. Give --frame N, to learn N at a time."
-                )
-            return fit_encoding(table, targets, categorical=self.categorical, rows=rows, **options)
-        if self.categorical:
+        if self.framed and self.categorical:
             raise UserError("With --frame, every column is a signal. Leave out --categorical.")
+        if self.framed:
+            from fmnn_hdl.data.encoding.frames.fitting import fit_frame_encoding  # loads numba
 
-        from fmnn_hdl.data.encoding.frames.fitting import fit_frame_encoding  # numba loads slowly
-
-        return fit_frame_encoding(table, targets, seed=seed, **streams, **options)
+            return fit_frame_encoding(table, targets, self, seed)
+        for name in (name for name in _OF_STREAMS if getattr(self, name) not in (None, False)):
+            raise UserError(f"--{name.replace('_', '-')} does nothing without --frame.")
+        if table.rates:
+            advice = "Give --frame N, to learn N at a time."
+            raise UserError(f"{table.source} holds samples in time. {advice}")
+        options = {name: getattr(self, name) for name in _OF_TABLES} | self.scaling(table)
+        return fit_encoding(table, targets, rows=rows, **options)
 
     def keeps_frames_of(self, encoding: Encoding) -> bool:
         """False if these choices contradict how `encoding` cuts a stream into frames."""

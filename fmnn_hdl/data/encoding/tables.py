@@ -46,6 +46,7 @@ class TableEncoding(BaseEncoding, frozen=True, tag="table"):
         return np.ascontiguousarray(np.array(columns).T)
 
     def has_values(self, table: Table) -> np.ndarray:
+        """Mark the rows in which at least one input is no gap."""
         found = np.zeros(len(table), bool)
         for feature in self.features:
             found |= ~np.isnan(feature.values(table)[0])
@@ -70,11 +71,9 @@ class TableEncoding(BaseEncoding, frozen=True, tag="table"):
         for feature in self.features:
             name, values = feature.column, feature.values(table)[0]
             if feature.categories:
-                what = f"in column {quoted(name)}, training never saw"
+                what, known = f"in column {quoted(name)}, training never saw", feature.categories
                 if not feature.others:
-                    yield from unseen(
-                        table, name, feature.categories, what, "it is taken as missing"
-                    )
+                    yield from unseen(table, name, known, what, "it is taken as missing")
             elif not len(filled := values[~np.isnan(values)]):
                 empty.append(name)
             elif feature.scales[0].gain:

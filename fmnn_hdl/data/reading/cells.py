@@ -12,6 +12,8 @@ YES_NO = {
     **dict.fromkeys(["no", "n", "false", "f", "off"], 0.0),
 }
 
+PCM = "pcm"  # the unit of sound: counts of 16 bits, whatever the file's own depth
+
 _GROUPING = " '’\u00a0\u202f"
 _NUMBER = {
     mark: re.compile(
@@ -104,6 +106,10 @@ def unguarded(text: str) -> str:
 def quoted(text: str) -> str:
     """Show a user's text in a message: short, and with control characters escaped."""
     return repr(text if len(text) <= 40 else text[:39] + "…")
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count > 1)}"
 
 
 def listed(texts: Sequence[str], most: int = 8) -> str:

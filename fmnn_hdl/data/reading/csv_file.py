@@ -2,22 +2,15 @@
 
 import re
 from functools import partial
-from itertools import islice, repeat
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fmnn_hdl.data.reading.cells import decimal_marks, quoted, unguarded
-from fmnn_hdl.data.reading.columns import FileColumn
-from fmnn_hdl.data.reading.layout import (
-    BLANKS,
-    HEAD_LINES,
-    SEPARATORS,
-    Layout,
-    find_layout,
-    find_separator,
-)
+from fmnn_hdl.data.reading.columns import Words
+from fmnn_hdl.data.reading.layout import BLANKS, Layout, find_layout, find_separator, head
 from fmnn_hdl.data.reading.serial_text import as_csv, row_lines
 from fmnn_hdl.data.reading.table import Table
 from fmnn_hdl.data.reading.text_file import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_limit, read_text
@@ -38,7 +31,7 @@ def read_csv(path: Path, *, header: bool, encoding: str) -> Table:
     text = read_text(path, encoding)
     if _MONITOR_TIME.match(text):  # Arduino's serial monitor stamps every line.
         text = _MONITOR_TIME.sub("", text)
-    top = [line for _, line in _head(text[:3_000_000].split("\n"))]
+    top = [line for _, line in head(text[:3_000_000].split("\n"))]
     strays: tuple[str, ...] = ()
     if named := row_lines(top):
         by_line, strays = as_csv(text, named)
@@ -56,14 +49,14 @@ def read_csv(path: Path, *, header: bool, encoding: str) -> Table:
     if has_quotes:
         numbers[1:] += np.cumsum(_counts(lines, _LINE_END))[:-1]
 
-    head = {}
-    for index, line in _head(lines):
+    firsts = {}
+    for index, line in head(lines):
         check_limit(path, line.count(separator), MAX_COLUMNS, "columns")
-        head[int(numbers[index])] = [cell.strip() for cell in line.split(separator)]
-    layout = find_layout(path, head, header=header)
+        firsts[int(numbers[index])] = [cell.strip() for cell in line.split(separator)]
+    layout = find_layout(path, firsts, header=header)
     check_limit(path, len(layout.names), MAX_COLUMNS, "columns")
     check_limit(path, len(layout.names) * (len(lines) - 2), MAX_CELLS, "cells")
-    below = [row for line, row in head.items() if line >= layout.first_line]
+    below = [row for line, row in firsts.items() if line >= layout.first_line]
     # Semicolons hint at a decimal comma, so that 1.234 is in doubt.
     marks = decimal_marks({cell for row in below for cell in row[:200]})
     marks = marks or set(".," if separator == ";" else "")
@@ -73,50 +66,35 @@ def read_csv(path: Path, *, header: bool, encoding: str) -> Table:
     if any(layout.units):
         notes += (f"Line {layout.first_line - 1} is taken for the columns' units.",)
     frame = _frame([lines[row] for row in rows.tolist()], separator, layout, below)
-    columns, units = {}, {}
-    for position, (name, unit, cells) in enumerate(
-        zip(layout.names, layout.units, frame, strict=True)
-    ):
+    columns, units, typed = {}, {}, {_SEPARATOR: separator, _LINE_END: "\n", _QUOTE: '"'}
+    for position, (name, cells) in enumerate(zip(layout.names, frame, strict=True)):
         if has_quotes and not cells.dtype.is_integer():
-            cells = cells.str.replace_many(*_stand_ins(separator))
-        column = FileColumn(cells)
-        if (not name or position >= layout.fewest_cells) and column.words().texts == [""]:
+            cells = cells.str.replace_many(typed)
+        if (not name or position >= layout.fewest_cells) and Words.of(cells).texts == [""]:
             continue
-        for stand_in, character in zip(*_stand_ins(separator), strict=True):
-            name = name.replace(stand_in, character)
-        name = unguarded(name.strip()) or f"Unnamed: {position}"  # As pandas names it.
-        if name in columns:
+        name = unguarded(name.translate(str.maketrans(typed)).strip())
+        if (name := name or f"Unnamed: {position}") in columns:  # as pandas names it
             raise UserError(f"{path} has two columns named {quoted(name)}. Rename one.")
-        columns[name], units[name] = column, unit
+        columns[name], units[name] = cells, layout.units[position]
     last = lines[rows[-1]].split(separator)[0].strip()
-    if last.casefold().rstrip(":") in TOTALS and FileColumn(frame[:, 0]).words().counts[-1] == 1:
+    if last.casefold().rstrip(":") in TOTALS and np.bincount(Words.of(frame[:, 0]).codes)[-1] == 1:
         place = f"{path}, line {numbers[rows[-1]]}"
         raise UserError(f"{place}: {quoted(last)} is not a sample. Delete the row.")
-    return Table(
+    return Table.of(
+        path,
         columns,
         numbers[rows],
-        (str(path),),
-        np.zeros(len(rows), np.int8),
-        recordings,
-        frozenset(marks),
-        units,
+        recordings=recordings,
+        marks=frozenset(marks),
+        units=units,
         empty_lines=tuple(numbers[empty].tolist()),
         has_header=header,
         notes=notes,
     )
 
 
-def _head(lines: list[str]) -> list[tuple[int, str]]:
-    filled = (each for each in enumerate(lines) if each[1].strip(SEPARATORS + " "))
-    return list(islice(filled, HEAD_LINES))
-
-
 def _counts(lines: list[str], character: str) -> np.ndarray:
     return np.fromiter(map(str.count, lines, repeat(character)), np.intp, len(lines))
-
-
-def _stand_ins(separator: str) -> tuple[list[str], list[str]]:
-    return [_SEPARATOR, _LINE_END, _QUOTE], [separator, "\n", '"']
 
 
 def _unquoted(path: Path, text: str, separator: str) -> str:
@@ -183,7 +161,7 @@ def _rows(
 
 
 def _frame(
-    rows: list[str], separator: str, layout: Layout, head: list[list[str]]
+    rows: list[str], separator: str, layout: Layout, firsts: list[list[str]]
 ) -> "pl.DataFrame":
     """Cells stay text, but plain whole numbers are kept as such, in far less memory."""
     import polars as pl  # Estimators work on arrays, and need not wait for this.
@@ -193,7 +171,7 @@ def _frame(
     compact = as_text | {
         str(index): pl.Int32
         for index in range(width)
-        if all(row[index].lstrip("-").isdecimal() for row in head if index < len(row))
+        if all(row[index].lstrip("-").isdecimal() for row in firsts if index < len(row))
     }
     step = max(_BATCH_CELLS // width, 1)
     for start in range(0, len(rows), step):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from fmnn_hdl.data.reading.columns import FileColumn
+from fmnn_hdl.data.reading.cells import PCM
 from fmnn_hdl.data.reading.csv_file import read_csv
 from fmnn_hdl.data.reading.paths import kind_of
 from fmnn_hdl.data.reading.table import Table
@@ -17,8 +17,6 @@ from fmnn_hdl.errors import UserError
 
 if TYPE_CHECKING:
     import polars as pl
-
-PCM = "pcm"  # the unit of sound: counts of 16 bits, whatever the file's own depth
 
 
 class _Sensor(msgspec.Struct):
@@ -81,9 +79,8 @@ def _read_json(path: Path, document: Any) -> Table:
     import polars as pl
 
     if not isinstance(document, dict):
-        return _table(
-            path, pl.DataFrame(document, orient="row", strict=False, infer_schema_length=None)
-        )
+        rows = pl.DataFrame(document, orient="row", strict=False, infer_schema_length=None)
+        return _table(path, rows)
     if "payload" not in document:  # pandas numbers each column's cells
         columns = {n: [*x.values()] if isinstance(x, dict) else x for n, x in document.items()}
         return _table(path, pl.DataFrame(columns, strict=False))
@@ -103,6 +100,6 @@ def _table(path: Path, frame: "pl.DataFrame", line_word: str = "row", **facts: A
         raise UserError(f"{path}: {lists[0]!r} holds lists. Give each row one value in a column.")
     if frame.is_empty():
         raise UserError(f"{path} has no {line_word}s.")
-    columns = {x.name: FileColumn(x if x.dtype.is_numeric() else x.cast(str)) for x in frame}
-    lines, zeros = np.arange(1, len(frame) + 1, dtype=np.int32), np.zeros(len(frame), np.int8)
-    return Table(columns, lines, (str(path),), zeros, zeros, line_word=line_word, **facts)
+    columns = {x.name: x if x.dtype.is_numeric() else x.cast(str) for x in frame}
+    lines = np.arange(1, len(frame) + 1, dtype=np.int32)
+    return Table.of(path, columns, lines, line_word=line_word, **facts)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,42 +11,36 @@ from fmnn_hdl.errors import UserError
 
 SEPARATORS = "\t;,|"
 BLANKS = " "  # as a separator, any run of spaces and tabs
-HEAD_LINES = 60  # those that decide the layout, empty ones aside
+HEAD_LINES = 60
 _UNIT = re.compile(r"-|(?:1/)?\D*(?:[^\W\d]|[%‰°$€£¥]).*")
 _QUOTED_CELL = re.compile(rf'(?<![^{SEPARATORS} \n])"(?:[^"]++|"")*+"')
 
 
 class Layout(NamedTuple):
-    """Where a table stands in its file.
-
-    Attributes
-    ----------
-    names, units
-        For each column; empty if it has none.
-    header_line, first_line
-        The numbers of the header's line, and of the first line that can be a row.
-    fewest_cells
-        A row may leave out the columns after these.
-    repeats
-        Whether a later line that equals the header is no row.
-    """
+    """Where a table stands in its file. A column with no name or no unit has "" for it."""
 
     names: list[str]
     units: list[str]
     header_line: int
-    first_line: int
-    fewest_cells: int
-    repeats: bool = False
+    first_line: int  # the first that can be a row
+    fewest_cells: int  # a row may leave out the columns after these
+    repeats: bool = False  # whether a later line that equals the header is no row
 
 
-def find_separator(head: list[str]) -> str:
+def head(lines: list[str]) -> list[tuple[int, str]]:
+    """The lines that decide the layout, with their indices."""
+    filled = (each for each in enumerate(lines) if each[1].strip(SEPARATORS + " "))
+    return list(islice(filled, HEAD_LINES))
+
+
+def find_separator(top: list[str]) -> str:
     """Choose the separator that splits the most lines into the same number of cells."""
-    first, *rest = [line.strip(" ").casefold() for line in head] or [""]
+    first, *rest = [line.strip(" ").casefold() for line in top] or [""]
     if not set(first) & set(SEPARATORS) and all(
         line in NUMBER_GAPS or any_number(line) is not None for line in rest
     ):
         return "\t"  # One column, in which a comma is part of a number.
-    lines = _QUOTED_CELL.sub("x", "\n".join(head)).split("\n")
+    lines = _QUOTED_CELL.sub("x", "\n".join(top)).split("\n")
     lines = [line.removesuffix(";") if line.count(";") == 1 else line for line in lines]
 
     def agreement(widths: list[int]) -> tuple[int, int]:

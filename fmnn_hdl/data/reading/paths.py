@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from fmnn_hdl.data.reading.cells import fold, listed, natural_order
-from fmnn_hdl.data.reading.columns import FileColumn
 from fmnn_hdl.data.reading.table import Table
 from fmnn_hdl.errors import UserError
 
@@ -30,6 +29,8 @@ _TAKE = re.compile(
     r"|^\d+[-_ ]+(?=\D+$)",  # 03_up
     re.IGNORECASE,
 )
+_NUMBER_OR_DATE = re.compile(r"(0\d|\d{4}\D|\d{6})[-_\d T.]*")
+_NUMBERED_CLASSES = ("class", "label", "digit", "gesture", "level")
 _SESSION = re.compile(r"(train|test|val|valid|validation)(ing)?|(?!class|label)\D+\d+", re.I)
 
 
@@ -83,7 +84,7 @@ def with_path_classes(table: Table, target: str = CLASS, known: Collection[str] 
         )
     else:
         names = _classes(folders, stems, bare, ask=True)
-    column = FileColumn(pl.Series(names, dtype=pl.Categorical).gather(table.files))
+    column = pl.Series(names, dtype=pl.Categorical).gather(table.files)
     return replace(table, columns={**table.columns, target: column}, path_column=target)
 
 
@@ -97,11 +98,6 @@ def _classes(folders: list[str], stems: list[str], bare: list[str], *, ask: bool
                 f"{listed(sorted(set(stems)), 4)}. Give --target folder or --target file."
             )
         return folders
-    if len(stems) > 1 and all(
-        re.fullmatch(r"(0\d|\d{4}\D|\d{6})[-_\d T.]*", stem) for stem in stems
-    ):
+    if len(stems) > 1 and all(map(_NUMBER_OR_DATE.fullmatch, stems)):
         return folders  # numbers or dates are takes of one class
-    numbered = len(set(bare)) == 1 and re.fullmatch(
-        r"class|label|digit|gesture|level", bare[0].lower()
-    )
-    return stems if numbered else bare
+    return stems if len(set(bare)) == 1 and bare[0].lower() in _NUMBERED_CLASSES else bare

@@ -5,17 +5,19 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from fmnn_hdl.data.reading import cells
 from fmnn_hdl.data.reading.cells import fold, listed, quoted
-from fmnn_hdl.data.reading.columns import ArrayColumn, FileColumn, Words
+from fmnn_hdl.data.reading.columns import Column, Words, plain_numbers
 from fmnn_hdl.errors import UserError
 
 LARGEST = 1e100
 """The largest magnitude of a number, so that sums of squares stay finite."""
 LINE_BITS = 32
+_MOST_KEPT = 1_000_000  # rows of a column whose words are kept for the next caller
 
 _UNIT = re.compile(r" ?\[[^][]*\]$")
 
@@ -52,7 +54,7 @@ class Table:
         What the user should know about how the files were read.
     """
 
-    columns: Mapping[str, FileColumn | ArrayColumn]
+    columns: Mapping[str, Column]
     lines: np.ndarray
     sources: tuple[str, ...]
     files: np.ndarray
@@ -66,6 +68,13 @@ class Table:
     path_column: str | None = None
     line_word: str = "line"
     notes: tuple[str, ...] = ()
+    _words: dict[str, Words] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of(cls, source: object, columns: Mapping[str, Column], lines: Any, **facts: Any) -> Self:
+        """The table of one file, by default with one recording."""
+        facts.setdefault("recordings", zeros := np.zeros(len(lines), np.int8))
+        return cls(columns, lines, (str(source),), zeros, **facts)
 
     @classmethod
     def from_arrays(cls, columns: Mapping[str, np.ndarray], source: str = "X") -> "Table":
@@ -74,9 +83,7 @@ class Table:
         shapes = {array.shape for array in arrays.values()}
         if len(shapes) != 1 or len(shape := shapes.pop()) != 1:
             raise UserError(f"{source}: columns must be one-dimensional and of equal length")
-        wrapped = {name: ArrayColumn(array) for name, array in arrays.items()}
-        zeros = np.zeros(shape[0], np.intp)
-        return cls(wrapped, np.arange(shape[0]), (source,), zeros, zeros, line_word="row")
+        return cls.of(source, arrays, np.arange(shape[0]), line_word="row")
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -91,18 +98,17 @@ class Table:
         first, *others = self.sources
         return f"{first} and {len(others):,} more" if others[1:] else ", ".join(self.sources)
 
-    def take(self, row_indices: Rows) -> "Table":
+    def take(self, row_indices: Rows) -> Self:
         """Return those rows as a table. They keep their line numbers."""
         rows = np.asarray(row_indices if len(row_indices) else np.arange(0))
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-        return replace(
-            self,
-            columns={name: column.take(rows) for name, column in self.columns.items()},
-            lines=self.lines[rows],
-            files=self.files[rows],
-            recordings=self.recordings[rows],
-            empty_lines=(),
-        )
+        arrays: Any = {name: x[rows] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return replace(self, columns=columns, empty_lines=(), **arrays)
+
+    def where(self, kept: Any) -> Self:
+        """Return the rows that are marked; this very table if all are."""
+        return self if kept.all() else self.take(kept)
 
     def positions(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Each row's file and line as one rising number."""
@@ -183,11 +189,12 @@ class Table:
 
     def cell(self, name: str, row: int) -> str:
         """Return one cell as typed, without the spaces around it."""
-        return self.columns[self.find(name)].take(np.array([row])).words().texts[0]
+        return Words.of(self.columns[self.find(name)][np.array([row])]).texts[0]
 
     def words(self, name: str) -> Words:
         """Return a column as text."""
-        return self.columns[self.find(name)].words()
+        words = self._words.get(name := self.find(name)) or Words.of(self.columns[name])
+        return self._words.setdefault(name, words) if len(self) <= _MOST_KEPT else words
 
     def numbers(self, name: str, advice: str = "") -> np.ndarray:
         """Return a column as finite numbers, with NaN for a gap. Anything else is an error."""
@@ -198,8 +205,8 @@ class Table:
     def signal(self, name: str) -> np.ndarray:
         """Return a column as `numbers` does, but whole numbers as compactly as they are kept."""
         column = self.columns[self.find(name)]
-        whole = isinstance(column, FileColumn) and column.cells.dtype.is_integer()
-        return np.asarray(column.cells) if whole else self.numbers(name)
+        whole = not isinstance(column, np.ndarray) and column.dtype.is_integer()
+        return np.asarray(column) if whole else self.numbers(name)
 
     def doubt_thousands(self, name: str, row: int) -> UserError:
         """Return the error for a number such as 3.500, which can be read in two ways."""
@@ -225,20 +232,20 @@ class Table:
         """Return a column as numbers or NaN, and the rows that hold neither number nor gap."""
         column = self.columns[self.find(name)]
         mark = "," if self.marks == {","} else "."
-        values, rows = column.plain_numbers(mark)
+        values, rows = plain_numbers(column, mark)
         if not self.marks and values.max(initial=0) < 1000 and (values > np.floor(values)).any():
-            texts = (words := column.words()).texts
+            texts = (words := self.words(name)).texts
             dotted = [text for text in texts if "." in text]
             padded = any(text.endswith("0") for text in dotted)  # 1.200 beside 950, not 950.000
             if padded and len(dotted) < len(texts) and all(map(cells.THOUSANDS.fullmatch, dotted)):
                 raise self.doubt_thousands(name, words.first_row(dotted[0]))
         if not len(rows) and len(self.marks) < 2:
             return values, rows
-        words = column.take(rows).words()
+        words = Words.of(column[rows]) if len(rows) < len(self) else self.words(name)
         unusual = any(cells.any_number(text) is not None for text in words.texts)
         if unusual or (len(self.marks) == 2 and (values > np.floor(values)).any()):
             # The quick reading may have taken a thousands separator for a decimal mark.
-            rows, words = np.arange(len(self)), column.words()
+            rows, words = np.arange(len(self)), self.words(name)
             mark = self._decimal_mark(name, words)
         parsed = [cells.number(text, mark) for text in words.texts]
         values[rows] = np.array(parsed, dtype=np.float64)[words.codes]

@@ -165,7 +165,7 @@ def answered_rows(table: Table, encoding: Encoding) -> Table:
     table = encoding.labelled(table)
     if not (answered := encoding.has_values(table)).any():
         raise UserError(f"{table.source} has no row with a value that the network reads.")
-    return table if answered.all() else table.take(np.flatnonzero(answered))
+    return table.where(answered)
 
 
 class Method(NamedTuple, Generic[Network]):

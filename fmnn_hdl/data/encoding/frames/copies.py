@@ -1,7 +1,7 @@
 """Copies of frames at other levels and offsets and with noise, as a live sensor would give them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 
@@ -9,10 +9,10 @@ import numpy as np
 
 from fmnn_hdl.data.encoding import Encoding, StreamEncoding
 from fmnn_hdl.data.encoding.frames.samples import RAW, to_counts
-from fmnn_hdl.data.encoding.frames.stream import FrameTable, Stream
-from fmnn_hdl.data.reading.formats import PCM
-from fmnn_hdl.data.table import Rows, Table
-from fmnn_hdl.frame_spec import FrameSpec
+from fmnn_hdl.data.encoding.frames.stream import Stream
+from fmnn_hdl.data.reading.cells import PCM
+from fmnn_hdl.data.table import Table
+from fmnn_hdl.frame_spec import FULL_SCALE, OCTAVE, FrameSpec
 from fmnn_hdl.model.features import feature_values, find_frames
 
 ROWS, MOST_COPIES = 12_000, 40
@@ -21,21 +21,10 @@ NOISE_OCTAVES = (-8, -0.7)  # against a frame's own deviation: from -48 to -4 dB
 SHIFTS = 32  # a copy is moved by up to this part of its frame, each way
 SLOPES = (0, 0.25, 0.5)  # of the noise's spectrum, from white to pink
 BATCH = 1 << 21  # samples
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Copies(FrameTable):
-    """Frames whose features, before gain and offset, are those of a copy."""
-
-    copied: np.ndarray
-
-    def take(self, row_indices: Rows) -> "Copies":
-        rows = super().take(row_indices)
-        assert isinstance(rows, Copies)
-        return replace(rows, copied=self.copied[np.asarray(row_indices, int)])
-
-    def values(self, spec: FrameSpec) -> np.ndarray:
-        return self.copied
+JITTER_OCTAVES = 1 / 3  # of a level: 2 dB
+MOST_DEVIATIONS = 2  # of a feature within its class, so that fine distinctions survive
+MOST_INPUTS = 32
+JITTERED_ROWS, MOST_JITTERED = 8000, 8  # fewer rows are learned in several copies
 
 
 def with_copies(table: Table, encoding: Encoding) -> Table:
@@ -51,8 +40,7 @@ def with_copies(table: Table, encoding: Encoding) -> Table:
     frames = encoding.frames_of(table)
     copies = _values(frames.stream, spec)
     rows = frames.take(np.tile(np.arange(len(frames)), len(copies)))
-    own = {each.name: getattr(rows, each.name) for each in fields(FrameTable)}
-    return Copies(**own, copied=np.concatenate(copies[:, frames.numbers_in_stream]))
+    return replace(rows, copied=np.concatenate(copies[:, frames.numbers_in_stream]))
 
 
 @lru_cache(maxsize=1)  # the scales, the trial network and the final one all need them
@@ -84,10 +72,12 @@ def copied_frames(stream: Stream, spec: FrameSpec) -> Iterator[tuple[int, np.nda
         rest = signals.mean(axis=1, keepdims=True, dtype=np.float32)  # no gain changes gravity
         signals = signals - rest
         noise = noises[tuple(random.integers(size, size=shape) for size in noises.shape[:2])]
-        sizes = signals.std(axis=1, keepdims=True) * _gains(random, starts, NOISE_OCTAVES)
-        noisy = (signals + noise.swapaxes(1, 2) * sizes) * _gains(
-            random, starts, (-octaves, octaves)
+        noisiness, gains = (
+            np.exp2(random.uniform(low, high, (len(starts), 1, 1)), dtype=np.float32)
+            for low, high in (NOISE_OCTAVES, (-octaves, octaves))
         )
+        sizes = signals.std(axis=1, keepdims=True) * noisiness
+        noisy = (signals + noise.swapaxes(1, 2) * sizes) * gains
         found, cuts = _first_frames(spec, to_counts(rest + noisy, RAW))
         yield copy, first + found, cuts
 
@@ -100,12 +90,6 @@ def _first_frames(spec: FrameSpec, windows: np.ndarray) -> tuple[np.ndarray, np.
     return found, samples[(starts[first, None] + np.arange(spec.frame)).ravel()]
 
 
-def _gains(
-    random: np.random.Generator, starts: np.ndarray, octaves: tuple[float, float]
-) -> np.ndarray:
-    return np.exp2(random.uniform(*octaves, (len(starts), 1, 1)), dtype=np.float32)
-
-
 def _noises(random: np.random.Generator, rows: int) -> np.ndarray:
     """[colours, many, rows], with a deviation of 1."""
     spectra = np.fft.rfft(random.normal(size=(len(SLOPES), max(4 * rows, 1 << 16))))
@@ -113,3 +97,19 @@ def _noises(random: np.random.Generator, rows: int) -> np.ndarray:
     noises = np.fft.irfft(spectra / frequencies ** np.array(SLOPES)[:, None])
     noises /= noises.std(axis=1, keepdims=True)
     return np.lib.stride_tricks.sliding_window_view(noises.astype(np.float32), rows, 1)
+
+
+def jittered(spec: FrameSpec, samples: np.ndarray, seed: int) -> np.ndarray:
+    """Copies of samples with noise on their levels, as another mounting, load or day would give."""
+    inputs, classes = samples[:, :-1].view(np.int8), samples[:, -1]
+    variances = sum(
+        inputs[classes == number].var(axis=0) * np.mean(classes == number)
+        for number in np.unique(classes)
+    )
+    octave = [float(x.gain) * OCTAVE * (x.measure.statistic != "mean") for x in spec.features]
+    sizes = np.minimum(JITTER_OCTAVES * np.array(octave), MOST_DEVIATIONS * np.sqrt(variances))
+    copies = np.tile(samples, (min(max(JITTERED_ROWS // len(samples), 1), MOST_JITTERED), 1))
+    noisy = copies[:, :-1].view(np.int8)
+    noise = np.random.default_rng(seed).standard_normal(noisy.shape, np.float32)
+    noisy[:] = np.rint(noisy + noise * sizes.clip(0, MOST_INPUTS)).clip(spec.lowest, FULL_SCALE)
+    return copies

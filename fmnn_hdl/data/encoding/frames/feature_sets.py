@@ -22,6 +22,8 @@ SHORTEST_SOUND = 1024  # rows; one channel in so long a frame is taken for sound
 SOUND_HZ, SOUND_SPAN_HZ = 8000, (160, 7440)  # the rate that the knee was chosen at; what is heard
 BLOCKS, SHORTEST_BLOCK = 32, 4  # in an event's frame; rows
 
+Bank = list[tuple[float, float]]  # each band's centre and width
+
 
 def feature_sets(channels: int, frame: int, hop: int) -> list[FrameSpec]:
     """The set for motion, then those with narrow bands; each over whole frames and in parts."""
@@ -29,7 +31,7 @@ def feature_sets(channels: int, frame: int, hop: int) -> list[FrameSpec]:
     banks = [_octaves(frame), *(_narrow_bands(bands, knee) for knee in KNEES if bands)]
     sets = []
     for bank in banks:
-        measures = [each for channel in range(channels) for each in _measures(channel, frame, bank)]
+        measures = _measures(channels, frame, bank)
         most_parts = min(MAX_PARTS, frame // 2, MOST_OFFERED // len(measures))
         for parts in sorted({1, 1 << max(most_parts.bit_length() - 1, 0)}):
             sets.append(FrameSpec(channels, frame, hop, _in_parts(measures, parts), parts))
@@ -47,11 +49,9 @@ def _anomaly_set(channels: int, frame: int, hop: int) -> FrameSpec:
     """For one class. No labels say where a fault will show, so narrow bands cover everything."""
     if not (bands := _most_bands(frame, hop, MOST_WITHOUT_LABELS // channels - 2)):
         return feature_sets(channels, frame, hop)[0]
-    bank = _narrow_bands(bands, math.inf)
-    measures = [
-        x for n in range(channels) for x in _measures(n, frame, bank) if x.statistic != "trough"
-    ]
-    return FrameSpec(channels, frame, hop, _in_parts(measures, 1))
+    measures = _measures(channels, frame, _narrow_bands(bands, math.inf))
+    features = tuple(FrameFeature(each) for each in measures if each.statistic != "trough")
+    return FrameSpec(channels, frame, hop, features)
 
 
 def event_sets(channels: int, frame: int, rate_hz: float | None) -> list[FrameSpec]:
@@ -65,9 +65,7 @@ def event_sets(channels: int, frame: int, rate_hz: float | None) -> list[FrameSp
     sets = feature_sets(channels, frame, frame)
     parts = max(each.parts for each in sets)
     banks = (sorted(loudness + x.measures, key=lambda x: x.channel) for x in sets if x.parts == 1)
-    return [
-        FrameSpec(channels, frame, frame, _in_parts(x, parts), parts, onset=onset) for x in banks
-    ]
+    return [replace(sets[0], features=_in_parts(x, parts), parts=parts, onset=onset) for x in banks]
 
 
 def word_set(frame: int, hop: int, rate_hz: float | None) -> FrameSpec:
@@ -94,27 +92,22 @@ def _in_parts(measures: Sequence[Measure], parts: int) -> tuple[FrameFeature, ..
     return tuple(FrameFeature(each, part) for each in measures for part in range(parts))
 
 
-def _measures(channel: int, frame: int, bank: list[tuple[float, float]]) -> list[Measure]:
+def _measures(channels: int, frame: int, bank: Bank) -> list[Measure]:
     baseline = Ratio(1, min(max(frame.bit_length() - 3, 1), SLOWEST_BASELINE))
-    return [
-        Measure(channel, "mean"),
-        Measure(channel, "peak", baseline),
-        Measure(channel, "trough", baseline),
-        *dict.fromkeys(Measure.band(channel, centre, width) for centre, width in bank),
-    ]
+    first = [Measure(0, "mean"), Measure(0, "peak", baseline), Measure(0, "trough", baseline)]
+    first += dict.fromkeys(Measure.band(0, centre, width) for centre, width in bank)
+    return [replace(each, channel=channel) for channel in range(channels) for each in first]
 
 
-def _octaves(frame: int) -> list[tuple[float, float]]:
-    """Centres and widths, down to about a cycle and a half in a frame; wider in a long frame."""
+def _octaves(frame: int) -> Bank:
+    """Down to about a cycle and a half in a frame; wider in a long frame."""
     top = 0.375
     octaves = max(math.floor(math.log2(top * frame / 1.4)), 0)
     centres = np.geomspace(top, top / 2**octaves, min(octaves + 1, MOST_OCTAVES))
     return [(centre, 0.7 * centre) for centre in centres.tolist()]
 
 
-def _narrow_bands(
-    count: int, knee: float, span: tuple[float, float] = NARROW_SPAN
-) -> list[tuple[float, float]]:
+def _narrow_bands(count: int, knee: float, span: tuple[float, float] = NARROW_SPAN) -> Bank:
     """Each is half as wide as their spacing, since a two-pole filter has broad skirts."""
     low, high = span
     if knee == math.inf:

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from fmnn_hdl.data.encoding.scaling import Scale
-from fmnn_hdl.frame_spec import SAMPLE_BITS
+from fmnn_hdl.frame_spec import SAMPLE_BITS, FrameSpec
 
 LIMIT = 1 << SAMPLE_BITS - 1
 RAW = Scale(0.0, 1.0)
@@ -64,7 +64,19 @@ def resampled(counts: np.ndarray, speed: float) -> np.ndarray:
     return to_counts(resample_poly(counts - mean, up, down, padtype="edge") + mean, RAW)
 
 
-def padded(counts: np.ndarray, frame: int) -> np.ndarray:
-    """A short clip, filled up to a frame. Its mean stands for silence, or for lying still."""
-    lack = frame - len(counts)
-    return np.pad(counts, ((0, lack), (0, 0)), "mean") if lack > 0 else counts
+def filled_out(counts: np.ndarray, spec: FrameSpec) -> tuple[np.ndarray, int]:
+    """A clip as a chip would meet it, and the rows that were put before it. A stream is unchanged.
+
+    A short clip is filled up to a frame with its mean, which stands for silence or lying still.
+    An event may start with its clip and end before its frame does. So the clip's own quietest block
+    comes first, which gives the background, and its last sample is held.
+    """
+    if len(counts) >= spec.frame * (LONGEST_CLIP if spec.onset else 1):
+        return counts, 0
+    if not spec.onset:
+        return np.pad(counts, ((0, spec.frame - len(counts)), (0, 0)), "mean"), 0
+    block = spec.onset.block
+    blocks = np.resize(counts, (max(len(counts) // block, 1), block, spec.channels)).astype(int)
+    quiet = blocks[blocks.std(axis=1).sum(axis=1).argmin()]
+    lead = to_counts(quiet - quiet[-1] + counts[0], RAW)
+    return np.pad(np.vstack([lead, counts]), ((0, spec.frame), (0, 0)), "edge"), block

@@ -9,7 +9,7 @@ and importing it takes about as long as training a small stream.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from msgspec.structs import replace
@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from fmnn_hdl.data.encoding.frames.feature_sets import MOST_WITHOUT_LABELS
 from fmnn_hdl.data.encoding.outcomes import Outcomes
 from fmnn_hdl.data.encoding.scaling import ANOMALY_HEADROOM, Scale, Scaling, fit_scale
-from fmnn_hdl.frame_spec import FULL_SCALE, OCTAVE, OFFSET_BITS, FrameFeature, FrameSpec, Ratio
+from fmnn_hdl.frame_spec import FULL_SCALE, OCTAVE, OFFSET_BITS, FrameSpec, Measure, Ratio
 from fmnn_hdl.model.features import feature_values
 
 SIZES = (60, 48, 32, 24, 16)  # features; 60 leave the front end three block RAMs, at half overlap
@@ -88,7 +88,7 @@ def fit_scales(
             scale = _anomaly_scale(column, bipolar)
         gain = Ratio.near(min(scale.gain, 0.98 * largest / max(abs(scale.centre), 1)))
         offset = round(scale.centre * float(gain))
-        features.append(FrameFeature(feature.measure, feature.part, gain, offset))
+        features.append(replace(feature, gain=gain, offset=offset))
     return replace(spec, features=tuple(features), bipolar=bipolar)
 
 
@@ -102,15 +102,14 @@ def _anomaly_scale(logarithms: np.ndarray, bipolar: bool) -> Scale:
 
 def _without_offsets(spec: FrameSpec, cuts: np.ndarray) -> FrameSpec:
     """Drop a mean that hardly moves, as a microphone's: it tells only of the amplifier's drift."""
-    frames = cuts.reshape(-1, spec.frame, spec.channels)
-    means = np.vstack(
-        [part.mean(axis=1) for part in np.split(frames, spec.part_starts[1:], axis=1)]
-    )
-    still = means.std(axis=0) < STILL * cuts.std(axis=0)
-    kept = (
-        x for x in spec.features if x.measure.statistic != "mean" or not still[x.measure.channel]
-    )
-    return replace(spec, features=tuple(kept))
+    parts = np.split(cuts.reshape(-1, spec.frame, spec.channels), spec.part_starts[1:], axis=1)
+    means = np.vstack([part.mean(axis=1) for part in parts])
+    return without_means(spec, np.flatnonzero(means.std(axis=0) < STILL * cuts.std(axis=0)))
+
+
+def without_means(spec: FrameSpec, channels: Iterable[int]) -> FrameSpec:
+    means = {Measure(channel, "mean") for channel in map(int, channels)}
+    return replace(spec, features=tuple(x for x in spec.features if x.measure not in means))
 
 
 def _thinned(spec: FrameSpec, most: int) -> FrameSpec:

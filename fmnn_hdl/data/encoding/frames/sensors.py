@@ -10,8 +10,7 @@ from fmnn_hdl.data.encoding.features import Feature
 from fmnn_hdl.data.encoding.frames.samples import RAW
 from fmnn_hdl.data.encoding.frames.timing import RATE_UNIT
 from fmnn_hdl.data.encoding.scaling import Scale
-from fmnn_hdl.data.reading.cells import listed, plain_unit, quoted, unit_in
-from fmnn_hdl.data.reading.formats import PCM
+from fmnn_hdl.data.reading.cells import PCM, listed, plain_unit, quoted, unit_in
 from fmnn_hdl.data.table import Table
 from fmnn_hdl.errors import UserError
 

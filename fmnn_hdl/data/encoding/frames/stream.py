@@ -1,7 +1,7 @@
 """A table read as samples in time, and the table of its frames."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,12 +10,11 @@ import numpy as np
 from fmnn_hdl.data.encoding.categories import positions, tally
 from fmnn_hdl.data.encoding.column_types import NO_LABEL
 from fmnn_hdl.data.encoding.features import Feature
-from fmnn_hdl.data.encoding.frames.events import between_quiet
-from fmnn_hdl.data.encoding.frames.samples import beyond_counts, padded, resampled, to_counts
+from fmnn_hdl.data.encoding.frames.samples import beyond_counts, filled_out, resampled, to_counts
 from fmnn_hdl.data.encoding.frames.sensors import in_learned_unit
 from fmnn_hdl.data.encoding.frames.timing import RATE_UNIT, Timing, read_timing
-from fmnn_hdl.data.reading.cells import NUMBER_GAPS, quoted, unit_in
-from fmnn_hdl.data.table import Rows, Table
+from fmnn_hdl.data.reading.cells import NUMBER_GAPS, counted, quoted, unit_in
+from fmnn_hdl.data.table import Table
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.frame_spec import FrameSpec
 
@@ -65,25 +64,19 @@ class Stream:
 
     The samples come in *stretches*, which no frame spans. One ends with its recording, at a row
     that lacks a sample, and at a jump of the clock. Those too short for a frame are left out.
-
-    Attributes
-    ----------
-    samples
-        int16[samples, channels].
-    restarts
-        The samples at which a stretch begins.
-    starts, ends
-        Each frame's first and last sample.
-    marks
-        The sample whose row labels each frame: its last, or an event's loudest.
-    loudest
-        Each event's greatest loudness.
-    notes, faults
-        Sentences on what was resampled, padded or left out, and on values that were clipped.
     """
 
+    samples: np.ndarray  # int16[samples, channels]
+    restarts: np.ndarray  # the samples at which a stretch begins
+    starts: np.ndarray  # each frame's first sample
+    ends: np.ndarray  # and its last
+    marks: np.ndarray  # the sample whose row labels each frame: its last, or an event's loudest
+    loudest: np.ndarray  # each event's greatest loudness
+    notes: list[str]  # on what was resampled, padded or left out
+    faults: list[str]  # on values that were clipped
+
     def __init__(self, table: Table, channels: Channels, spec: FrameSpec) -> None:
-        self.table, self.faults = table, list[str]()
+        self.table, self.faults = table, []
         counts, gaps = self._counts(channels)
         unknown = Timing(np.full(len(table.sources), np.nan), np.arange(0))
         timing = channels.timing(table) if channels.sample_rate else unknown
@@ -97,17 +90,10 @@ class Stream:
         whole = np.isin([firsts, firsts + sizes], [*self._recordings, len(table)]).all(axis=0)
         clips = self._events | channels.pads & (MOST_PADDING * lengths >= spec.frame)
         filled = (short := lengths < spec.frame) & whole & clips
-        for rows, what in [
-            (gaps, "row{s} without a sample, which no frame spans"),
-            (
-                firsts[filled & (not self._events)],
-                "recording{s} shorter than a frame, and padded to one",
-            ),
-            (firsts[short & ~filled], "piece{s} shorter than a frame, and not used"),
-        ]:
-            if len(rows):
-                what, place = what.format(s="s" * (len(rows) > 1)), table.place(rows[0])
-                self.notes.append(f"{table.source}: {len(rows):,} {what}; the first on {place}.")
+        self._note(gaps, "row", "without a sample, which no frame spans")
+        if not self._events:
+            self._note(firsts[filled], "recording", "shorter than a frame, and padded to one")
+        self._note(firsts[short & ~filled], "piece", "shorter than a frame, and not used")
         if not (used := filled | ~short).any():
             problem = (
                 f"{table.source}: a frame is {spec.frame:,} samples, but the longest unbroken run "
@@ -117,18 +103,23 @@ class Stream:
             raise UserError(" ".join([problem, *timing.notes]))
 
         self._firsts, self._sizes = firsts[used], sizes[used]
-        self._speeds, parts, leads = speeds[used] / counts.shape[1], [], []
-        for first, size, speed in zip(self._firsts, self._sizes, speeds[used], strict=True):
-            part = resampled(counts[first : first + size].reshape(-1, counts.shape[2]), speed)
-            part, lead = between_quiet(part, spec) if spec.onset else (padded(part, spec.frame), 0)
-            parts.append(part)
-            leads.append(lead)
+        self._speeds = speeds[used] / counts.shape[1]
+        stretches = (
+            resampled(counts[first : first + size].reshape(-1, counts.shape[2]), speed)
+            for first, size, speed in zip(self._firsts, self._sizes, speeds[used], strict=True)
+        )
+        parts, leads = zip(*(filled_out(each, spec) for each in stretches), strict=True)
         self.samples = np.concatenate(parts)
         self.restarts = np.cumsum([0, *map(len, parts[:-1])])
         self._origins = self.restarts + leads
         self._find_frames(spec)
         self._values: dict[object, np.ndarray] = {}
         self._steady: dict[str, np.ndarray] = {}
+
+    def _note(self, rows: np.ndarray, thing: str, what: str) -> None:
+        if len(rows):
+            count, place = counted(len(rows), thing), self.table.place(rows[0])
+            self.notes.append(f"{self.table.source}: {count} {what}; the first on {place}.")
 
     def _stretches(self, gaps: np.ndarray, jumps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The first row of each stretch, and its number of rows."""
@@ -141,13 +132,11 @@ class Stream:
     def _find_frames(self, spec: FrameSpec) -> None:
         from fmnn_hdl.model.features import find_frames, loudest_blocks  # numba loads slowly
 
-        self.starts = find_frames(spec, self.samples, self.restarts)
-        self.marks = self.ends = self.starts + spec.frame - 1
+        self.starts = starts = find_frames(spec, self.samples, self.restarts)
+        self.marks = self.ends = starts + spec.frame - 1
         if spec.onset:
-            self.marks, self.loudest = loudest_blocks(
-                spec, self.samples, self.starts, self.restarts
-            )
-            heard = np.searchsorted(self.restarts, self.starts, "right") - 1
+            self.marks, self.loudest = loudest_blocks(spec, self.samples, starts, self.restarts)
+            heard = np.searchsorted(self.restarts, starts, "right") - 1
             if len(rows := np.delete(self._firsts, heard)):
                 self.notes.append(
                     f"{self.table.source}: no event was found in {len(rows):,} of its recordings; "
@@ -229,27 +218,15 @@ class FrameTable(Table):
 
     stream: Stream
     numbers_in_stream: np.ndarray
-
-    def take(self, row_indices: Rows) -> "FrameTable":
-        rows = super().take(row_indices)
-        assert isinstance(rows, FrameTable)
-        return replace(rows, numbers_in_stream=self.numbers_in_stream[np.asarray(row_indices, int)])
-
-    @property
-    def starts(self) -> np.ndarray:
-        return self.stream.starts[self.numbers_in_stream]
-
-    @property
-    def ends(self) -> np.ndarray:
-        return self.stream.ends[self.numbers_in_stream]
+    starts: np.ndarray
+    ends: np.ndarray
+    copied: np.ndarray | None = None  # the `values` of a copy, which replace the frame's own
 
     def values(self, spec: FrameSpec) -> np.ndarray:
+        """The features before their gains and offsets."""
+        if self.copied is not None:
+            return self.copied
         return self.stream.values(spec)[self.numbers_in_stream]
-
-    def inputs(self, spec: FrameSpec) -> np.ndarray:
-        from fmnn_hdl.model.features import scaled
-
-        return scaled(spec, self.values(spec))
 
     def with_targets(self, names: Sequence[str], *, throughout: bool) -> "FrameTable":
         """The frames whose last row has its targets, and if `throughout`, every row the same."""
@@ -264,7 +241,7 @@ class FrameTable(Table):
         if not kept.any():
             what = "one label in all its rows" if throughout else "a target in its last row"
             raise UserError(f"{self.source} has no frame with {what}. Try a shorter --frame.")
-        return self if kept.all() else self.take(np.flatnonzero(kept))
+        return self.where(kept)
 
 
 @lru_cache(maxsize=2)  # a command goes back to its training table and its test table many times
@@ -272,5 +249,6 @@ def every_frame(table: Table, channels: Channels, spec: FrameSpec) -> FrameTable
     """Read `table` as a `Stream`, and return all the frames that `spec` cuts."""
     stream = Stream(table, channels, spec)
     rows = table.take(stream.rows(stream.marks))
-    own = {each.name: getattr(rows, each.name) for each in fields(Table)}
-    return FrameTable(**own, stream=stream, numbers_in_stream=np.arange(len(rows)))
+    own = {each.name: getattr(rows, each.name) for each in fields(Table) if each.init}
+    own |= {"starts": stream.starts, "ends": stream.ends, "numbers_in_stream": np.arange(len(rows))}
+    return FrameTable(**own, stream=stream)

@@ -61,7 +61,9 @@ class StreamEncoding(BaseEncoding, frozen=True, kw_only=True, tag="stream"):
         return self.frames_of(table).with_targets(self.target_names, throughout=self.classifies)
 
     def inputs(self, table: Table) -> np.ndarray:
-        return self.frames_of(table).inputs(self.frames)
+        from fmnn_hdl.model.features import scaled  # numba loads slowly
+
+        return scaled(self.frames, self.frames_of(table).values(self.frames))
 
     def has_values(self, table: Table) -> np.ndarray:
         return np.ones(len(self.frames_of(table)), bool)

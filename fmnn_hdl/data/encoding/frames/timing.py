@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fmnn_hdl.data.encoding.clocks import TIME_NAME, are_even, name_words
-from fmnn_hdl.data.reading.cells import any_number, quoted
+from fmnn_hdl.data.reading.cells import any_number, counted, quoted
 from fmnn_hdl.data.table import Table
 from fmnn_hdl.errors import UserError
 
@@ -97,17 +97,15 @@ def read_timing(table: Table, signals: Collection[str], others: Collection[str])
     rates, unknown = np.nan_to_num(stated, nan=table.given_rate or np.nan), np.isnan(stated)
     skipped = {table.find(name) for name in (*signals, *others) if table.has(name)}
     names = [name for name in table.names if name not in skipped and unknown.any()]
-    if not (clocks := {name: clock for name in names if (clock := read_clock(table, name))}):
+    if not (clocks := {name: read for name in names if (read := read_clock(table, name))}):
         return Timing(rates, np.arange(0))
 
     name = max(
         clocks, key=lambda x: (keeps_rising(table, clocks[x].times), bool(clocks[x].seconds))
     )
-    (times, unit), notes = clocks[name], []
+    (times, unit), clock, notes = clocks[name], f"clock {quoted(name)}", []
     if keeps_rising(table, -times):
-        raise UserError(
-            f"{table.source}: the clock {quoted(name)} runs backwards. Put the oldest row first."
-        )
+        raise UserError(f"{table.source}: the {clock} runs backwards. Put the oldest row first.")
     edges = np.searchsorted(table.files, np.arange(len(table.sources) + 1))
     found = [
         _period_and_jumps(times[first:end], source)
@@ -117,18 +115,14 @@ def read_timing(table: Table, signals: Collection[str], others: Collection[str])
     usual = np.median(periods[periods > 0]) if (periods > 0).any() else 1
     if not (unit or table.given_rate) and usual != 1 and usual < 1e9:  # steps of 1 count the rows
         word, unit = next((word, x) for word, x in _GUESSES.items() if usual * x < 1)
-        notes.append(
-            f"The clock {quoted(name)} is taken to be in {word}. If not, give --sample-rate."
-        )
+        notes.append(f"The {clock} is taken to be in {word}. If not, give --sample-rate.")
     if unit:
         timed = unknown & (periods > 0)
         rates[timed] = [float(f"{1 / (period * unit):.3g}") for period in periods[timed]]
     jumps = np.concatenate([first + own for first, (_, own) in zip(edges, found, strict=False)])
     if len(jumps := jumps[table.recordings[jumps] == table.recordings[jumps - 1]]):
-        notes.append(
-            f"{table.source}: the clock {quoted(name)} jumps {len(jumps):,} time"
-            f"{'s' * (len(jumps) > 1)}, first on {table.place(jumps[0])}. No frame spans a jump."
-        )
+        when = f"{counted(len(jumps), 'time')}, first on {table.place(jumps[0])}"
+        notes.append(f"{table.source}: the {clock} jumps {when}. No frame spans a jump.")
     return Timing(rates, jumps, tuple(notes))
 
 
