@@ -87,10 +87,9 @@ def freeze(
         fits = partial(network_fits, board=find_board(board))
     if search.thrift is None and (board or search.max_cells):
         search.thrift = LIMITED_THRIFT
-    controls, choices = Controls(hidden=layers, **given(search)), data.choices
-    settings = Settings(
-        controls=controls, circuit=circuit, units=units, pipeline=pipeline, fits=fits, **choices
-    )
+    controls = Controls(hidden=layers, **given(search))
+    choices: dict[str, Any] = {"circuit": circuit, "units": units, "pipeline": pipeline}
+    settings = Settings(controls=controls, fits=fits, reserve=(), **choices, **data.choices)
     from_pulses = source is not None and source.suffix.lower() == ".json"
     if (standardized or input_scale is not None) and (from_pulses or not source):
         option = "--standardized" if standardized else "--input-scale"

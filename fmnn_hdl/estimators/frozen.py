@@ -2,11 +2,10 @@
 
 from typing import Any, Self
 
-from fmnn_hdl.errors import UserError
 from fmnn_hdl.estimators.base import NetworkClassifier, NetworkEstimator, NetworkRegressor, warn
-from fmnn_hdl.frozen.circuits.cores import Circuit
 from fmnn_hdl.frozen.controls import Controls
 from fmnn_hdl.frozen.freezing import fit_frozen
+from fmnn_hdl.frozen.network import Circuit
 from fmnn_hdl.frozen.settings import Settings
 
 
@@ -50,8 +49,6 @@ class _FrozenEstimator(NetworkEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on every row, as `fmnn freeze` does."""
         table, targets = self._table(X, y, sample_weight)
-        if len(self._labels) == 1:
-            raise UserError(f"y holds only one class, {self._labels[0]!r}. Add rows of another.")
         controls = Controls(
             hidden=self._hidden,
             input_bits=self.input_bits,

@@ -37,20 +37,12 @@ def nearby_rows(
 
 
 class DistillationSet(NamedTuple):
-    """Input bytes with the teacher's answers.
-
-    Attributes
-    ----------
-    targets
-        Class probabilities (for two classes, only the second's), or standardized values.
-    teacher_error
-        For regression, the teacher's own mean squared error.
-    """
+    """Input bytes with the teacher's answers."""
 
     inputs: np.ndarray
-    targets: np.ndarray
+    targets: np.ndarray  # class probabilities (of two, the second's), or standardized values
     classifies: bool
-    teacher_error: float = 0.0
+    teacher_error: float  # its own share of wrong classes, or its RMSE
 
     def losses(self, outputs: np.ndarray) -> np.ndarray:
         """For each row, the squared error, or the probability of the best class less ours."""
@@ -64,4 +56,4 @@ class DistillationSet(NamedTuple):
     def loss(self, outputs: np.ndarray) -> float:
         """The expected loss of accuracy against the teacher, or the expected rise in RMSE."""
         mean, own = float(self.losses(outputs).mean()), self.teacher_error
-        return mean if self.classifies else (mean + own) ** 0.5 - own**0.5
+        return mean if self.classifies else (mean + own**2) ** 0.5 - own

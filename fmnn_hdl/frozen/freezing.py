@@ -26,11 +26,10 @@ from fmnn_hdl.frozen.importing.conversion import Import
 from fmnn_hdl.frozen.importing.dense import DenseModel
 from fmnn_hdl.frozen.importing.matching import window_advice
 from fmnn_hdl.frozen.network import FrozenNetwork
-from fmnn_hdl.frozen.reference import answers
 from fmnn_hdl.frozen.search import train_network
 from fmnn_hdl.frozen.settings import Settings
-from fmnn_hdl.frozen.trials import Teach, Trial
-from fmnn_hdl.networks import readout
+from fmnn_hdl.frozen.trials import Trial
+from fmnn_hdl.networks.network import SavedNetwork
 from fmnn_hdl.networks.pulse import PulseNetwork
 
 MOST_LOSS = 0.03  # of the rows, or of the target's standard deviation, that converting may cost
@@ -98,29 +97,30 @@ def _prepared(table: Table, targets: Sequence[str], settings: Settings) -> tuple
 
 
 def _learn(
-    settings: Settings, rows: Table, encoding: Encoding, seed: int, teacher: Teach | None = None
+    settings: Settings,
+    rows: Table,
+    encoding: Encoding,
+    seed: int,
+    teacher: SavedNetwork | None = None,
 ) -> tuple[FrozenNetwork, list[Trial]]:
     if settings.controls.activation_bits not in (None, 1):
         raise UserError("Trained neurons have one bit. --activation-bits is for imported networks.")
     copies = with_copies(rows, encoding)
-    if encoding.classifies:
-        targets = encoding.targets(copies)[:, 0].astype(np.intp)
-    else:
-        targets = encoding.to_levels(encoding.truth(copies))
+    samples = encoding.samples(copies)  # refuses a label that a teacher's encoding lacks
+    as_targets = np.asarray if encoding.classifies else encoding.to_levels
     network, trials = train_network(
-        encoding.inputs(copies),
-        targets,
+        samples[:, : encoding.n_inputs].view(np.int8),
+        as_targets(encoding.truth(copies)),
         n_classes=len(encoding.labels),
         controls=replace(settings.controls, seed=seed),
-        teacher=teacher,
-        groups=_groups(rows, encoding, len(targets)),
+        teacher=(lambda x: as_targets(teacher.meaning(teacher.answers(x)))) if teacher else None,
+        groups=_groups(rows, encoding, len(samples)),
         places=_pixel_places(rows, encoding),
         fits=lambda network: not settings.fits or bool(settings.saved(network, encoding)),
     )
     saved = settings.saved(network, encoding)
     assert saved, "the search takes only networks that fit"
-    samples = encoding.samples(copies)[: len(rows)]
-    return saved.calibrated(rows, samples, false_alarms=settings.false_alarms), trials
+    return saved.calibrated(rows, samples[: len(rows)], false_alarms=settings.false_alarms), trials
 
 
 def _groups(rows: Table, encoding: Encoding, count: int) -> np.ndarray | None:
@@ -192,12 +192,7 @@ def freeze_pulses(
     if not settings.keeps_frames_of(encoding):
         raise UserError("A converted network keeps its own frames. Leave out --frame and --hop.")
     table = encoding.without_outliers(table)
-
-    def teacher(inputs: np.ndarray) -> np.ndarray:
-        read = readout.classes if encoding.classifies else readout.levels
-        return read(pulse.spec, pulse.answers(inputs))
-
-    network, trials = _learn(settings, table, encoding, settings.controls.seed, teacher)
+    network, trials = _learn(settings, table, encoding, settings.controls.seed, pulse)
     return _compared(pulse.predict, network, table, test, settings)._replace(trials=trials)
 
 
@@ -220,7 +215,8 @@ def _dense(
     if settings.frame or settings.hop or table.rates:
         raise UserError(f"An imported network reads single rows. {window_advice(settings.frame)}")
     imported = Import(model, table, targets, settings, input_scale)
-    network, encoding = imported.freeze(settings.controls), imported.encoding
+    whole = imported.freeze(settings.controls)
+    network, encoding = whole.network, whole.encoding
     if saved := settings.saved(network, encoding):
         saved = saved.calibrated(table, encoding.samples(table), false_alarms=settings.false_alarms)
     else:
@@ -228,15 +224,10 @@ def _dense(
             f"The converted model, of about {estimated_cells(network):,} logic cells in parallel, "
             "does not fit. So a smaller network was trained to answer as it does."
         )
-
-        def teacher(inputs: np.ndarray) -> np.ndarray:
-            words = answers(network, inputs)
-            return words[:, 0] if network.classifies else network.levels(words)
-
         encoding = replace(encoding, notes=(*encoding.notes, note))
         controls = replace(settings.controls, activation_bits=None)
         student = dataclasses.replace(settings, controls=controls)
-        saved, _ = _learn(student, table, encoding, controls.seed, teacher)
+        saved, _ = _learn(student, table, encoding, controls.seed, whole)
     return _compared(imported.predict, saved, table, test, settings)
 
 

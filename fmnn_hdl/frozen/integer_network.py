@@ -1,7 +1,6 @@
 """A network of small whole numbers: what a frozen circuit computes, and what its file stores."""
 
-from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import msgspec
 import numpy as np
@@ -68,25 +67,10 @@ class IntegerLayer(_Layer, tag="weights", frozen=True, kw_only=True):
         return len(self.biases)
 
     @classmethod
-    def of(
-        cls,
-        weights: ArrayLike,
-        biases: ArrayLike,
-        *,
-        shift: int = 0,
-        bits: int | None = None,
-        skip: bool = False,
-    ) -> "IntegerLayer":
+    def of(cls, weights: ArrayLike, biases: ArrayLike, **options: Any) -> "IntegerLayer":
         """A layer from arrays of whole numbers."""
         rows = tuple(map(tuple, np.asarray(weights, np.int64).tolist()))
-        offsets = tuple(np.asarray(biases, np.int64).tolist())
-        return cls(weights=rows, biases=offsets, shift=shift, bits=bits, skip=skip)
-
-    def sum_ranges(self, sources: list[Range]) -> list[Range]:
-        """Bounds on each neuron's sum, before the shift, given bounds on the sources."""
-        ends = np.array(self.weights, np.int64)[:, :, None] * np.array(sources)
-        lows, highs = ends.min(2).sum(1) + self.biases, ends.max(2).sum(1) + self.biases
-        return list(zip(lows.tolist(), highs.tolist(), strict=True))
+        return cls(weights=rows, biases=tuple(np.asarray(biases, np.int64).tolist()), **options)
 
 
 class LutLayer(_Layer, tag="luts", frozen=True, kw_only=True):
@@ -211,11 +195,6 @@ class IntegerNetwork(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
         return 1 if self.classifies else self.n_outputs
 
     @property
-    def n_classes(self) -> int:
-        """How many class numbers can be answered; 0 for regression."""
-        return max(2, self.n_outputs) if self.classifies else 0
-
-    @property
     def shape(self) -> tuple[int, ...]:
         return (self.n_inputs, *map(len, self.layers))
 
@@ -246,6 +225,12 @@ class IntegerNetwork(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
         return [(high - low).bit_length() for low, high in self.signal_ranges]
 
     @property
+    def bit_places(self) -> NDArray[np.int64]:
+        """For each bit that a LUT may read, its signal and its place there: [bits, 2]."""
+        widths = enumerate(self.signal_bits)
+        return np.array([(signal, place) for signal, bits in widths for place in range(bits)])
+
+    @property
     def signal_ranges(self) -> list[Range]:
         """Bounds on the inputs and the hidden neurons, numbered as in `sources`."""
         ranges = [(-(1 << bits - 1), (1 << bits - 1) - 1) for bits in self.input_bits]
@@ -256,19 +241,15 @@ class IntegerNetwork(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
 
     @property
     def sum_ranges(self) -> list[list[Range]]:
-        """Bounds on every sum of every layer that has weights, which no input can pass."""
-        signals = self.signal_ranges
-        return [
-            layer.sum_ranges(signals[sources.start : sources.stop])
-            for layer, sources in zip(self.layers, self.sources, strict=True)
-            if isinstance(layer, IntegerLayer)
-        ]
+        """Bounds on every sum of every layer that has weights, before the shift."""
+        signals, found = np.array(self.signal_ranges), []
+        for layer, sources in zip(self.layers, self.sources, strict=True):
+            if isinstance(layer, IntegerLayer):
+                ends = np.array(layer.weights)[:, :, None] * signals[sources]
+                lows, highs = ends.min(2).sum(1) + layer.biases, ends.max(2).sum(1) + layer.biases
+                found.append(list(zip(lows.tolist(), highs.tolist(), strict=True)))
+        return found
 
     def levels(self, answers: ArrayLike) -> NDArray[np.float64]:
         """Regression answers as target levels out of 256."""
         return np.asarray(answers, np.float64) * self.level_scale
-
-
-def bit_places(widths: Sequence[int]) -> NDArray[np.int64]:
-    """For each bit of signals with these widths, its signal and its place there: [bits, 2]."""
-    return np.array([(signal, at) for signal, bits in enumerate(widths) for at in range(bits)])

@@ -7,18 +7,20 @@ import numpy as np
 
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.frozen import reference
-from fmnn_hdl.frozen.integer_network import ANSWER_BITS, IntegerNetwork, LutLayer, bit_places
+from fmnn_hdl.frozen.integer_network import ANSWER_BITS, IntegerNetwork, LutLayer
 from fmnn_hdl.networks.network import SavedNetwork
 from fmnn_hdl.spec import CONFIDENCE_BITS, LEVEL_BITS
 
 if TYPE_CHECKING:
     from fmnn_hdl.gateware.commands import Core
 
+Circuit = Literal["parallel", "serial"]
+
 
 class FrozenNetwork(SavedNetwork, tag="frozen", frozen=True, kw_only=True):
     """An integer network with fixed weights, and the circuit that it is built as."""
 
-    circuit: Literal["parallel", "serial"] = "parallel"
+    circuit: Circuit = "parallel"
     units: int = 1
     pipeline: int = 0
     network: IntegerNetwork
@@ -50,7 +52,7 @@ class FrozenNetwork(SavedNetwork, tag="frozen", frozen=True, kw_only=True):
     def weight_matrices(self) -> list[np.ndarray]:
         """A LUT has a weight of 1 for each signal that it reads."""
         network, matrices = self.network, []
-        signals = bit_places(network.signal_bits)[:, 0]
+        signals = network.bit_places[:, 0]
         for layer, sources in zip(network.layers, network.sources, strict=True):
             if isinstance(layer, LutLayer):
                 matrices.append(np.zeros((len(layer), len(sources) + 1), int))
@@ -80,19 +82,20 @@ class FrozenNetwork(SavedNetwork, tag="frozen", frozen=True, kw_only=True):
         yield f"PREDICT answers {what}."
 
     def row_core(self, *, lanes: int | None = None, learns: bool = True) -> "Core":
-        from fmnn_hdl.frozen.circuits.cores import frozen_core
+        from fmnn_hdl.frozen.circuits.cores import ParallelCore
+        from fmnn_hdl.frozen.circuits.serial import SerialCore
 
         if lanes is not None:
             raise UserError("A frozen network has no lanes. Choose its circuit with `fmnn freeze`.")
-        return frozen_core(
-            self.network, circuit=self.circuit, units=self.units, pipeline=self.pipeline
-        )
+        if self.circuit == "serial":
+            return SerialCore(self.network, units=self.units)
+        return ParallelCore(self.network, pipeline=self.pipeline)
 
     def arrangement(self, lanes: int | None) -> str:
         return f"frozen, {self.circuit}"
 
     def fixed_size(self) -> tuple[int, list[tuple[int, int]]]:
-        from fmnn_hdl.frozen.circuits.cores import core_size
+        from fmnn_hdl.frozen.circuits.size import core_size
 
         return core_size(self.network, self.circuit, self.units)
 

@@ -3,13 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fmnn_hdl.frozen.integer_network import (
-    BYTE_BITS,
-    IntegerLayer,
-    IntegerNetwork,
-    LutLayer,
-    bit_places,
-)
+from fmnn_hdl.frozen.integer_network import BYTE_BITS, IntegerLayer, IntegerNetwork, LutLayer
 
 Integers = NDArray[np.int64]
 BATCH_ROWS = 1024
@@ -28,12 +22,10 @@ def layer_outputs(layer: IntegerLayer, sources: Integers) -> Integers:
     return results if layer.bits is None else results.clip(0, (1 << layer.bits) - 1)
 
 
-def lut_outputs(layer: LutLayer, signals: NDArray, widths: list[int]) -> Integers:
-    """What a layer of LUTs gives for each row of all earlier signals, which have these widths."""
+def lut_outputs(layer: LutLayer, signals: NDArray, places: NDArray) -> Integers:
+    """What a layer of LUTs gives for each row of all earlier signals, given their `bit_places`."""
     cases = np.zeros((len(signals), len(layer)), np.uint8)
-    for slot, (signal, place) in enumerate(
-        bit_places(widths)[np.array(layer.sources)].transpose(1, 2, 0)
-    ):
+    for slot, (signal, place) in enumerate(places[np.array(layer.sources)].transpose(1, 2, 0)):
         cases |= (signals[:, signal] >> place & 1).astype(np.uint8) << slot
     return (np.array(layer.tables, np.uint64) >> cases & 1).astype(np.int64)
 
@@ -47,7 +39,7 @@ def last_outputs(network: IntegerNetwork, signals: NDArray, first: int = 0) -> I
     """What the last layer gives, from all the signals that come before layer `first`."""
     for layer in network.layers[first:]:
         if isinstance(layer, LutLayer):
-            outputs = lut_outputs(layer, signals, network.signal_bits)
+            outputs = lut_outputs(layer, signals, network.bit_places)
         else:
             outputs = layer_outputs(layer, signals[:, -len(layer.weights[0]) :])
         if layer is not network.layers[-1]:

@@ -56,10 +56,9 @@ def regression(
     It drops as few low bits as keep every input from overflowing an answer.
     """
     *hidden, last = network.weighted_layers
-    last = IntegerLayer.of(
-        last.weights, np.rint(np.add(last.biases, centre / unit)), skip=last.skip
-    )
-    ranges = last.sum_ranges(network.signal_ranges[network.sources[-1].start :])
+    biases = np.rint(np.add(last.biases, centre / unit))
+    last = IntegerLayer.of(last.weights, biases, skip=last.skip)
+    ranges = replace(network, layers=(*hidden, last)).sum_ranges[-1]
     shift = max(0, max(max(~low, high) for low, high in ranges).bit_length() + 1 - ANSWER_BITS)
     layers = (*hidden, replace(last, shift=shift))
     return replace(network, layers=layers, classifies=False, level_scale=unit * 2**shift)

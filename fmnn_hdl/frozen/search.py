@@ -11,10 +11,11 @@ from fmnn_hdl.frozen.controls import THRIFT, USUAL_CELLS, Controls
 from fmnn_hdl.frozen.integer_network import IntegerLayer, IntegerNetwork
 from fmnn_hdl.frozen.luts.images import find_image
 from fmnn_hdl.frozen.luts.search import LutSearch
-from fmnn_hdl.frozen.steps.search import step_trials
-from fmnn_hdl.frozen.trials import Fits, Teach, Trial, choice, enough, folds
+from fmnn_hdl.frozen.steps.search import StepSearch
+from fmnn_hdl.frozen.trials import Fits, Problem, Teach, Trial, choice, folds
 
 MARGIN = 1.04  # synthesis may give this many times the estimated cells
+ENOUGH_HELD_OUT = 3000  # rows over all folds, to tell classifiers apart
 
 
 class Search(NamedTuple):
@@ -35,16 +36,10 @@ def train_network(
     places: np.ndarray | None = None,
     fits: Fits = lambda _: True,
 ) -> Search:
-    """Train on rows of input bytes. Their order changes nothing.
+    """Train on rows of input bytes, as in `Problem`. Their order changes nothing.
 
     Parameters
     ----------
-    targets
-        Class numbers [rows], or for regression levels out of 256 [rows, targets].
-    n_classes
-        0 for regression.
-    teacher
-        A model to imitate, which answers input bytes in the form of `targets`.
     groups
         A number for each row; rows that share one are held out together. By default, equal rows.
     places
@@ -60,29 +55,26 @@ def train_network(
     texts = np.ascontiguousarray(inputs).view(f"V{inputs.shape[1]}")[:, 0]
     equals = np.unique(texts, return_inverse=True)[1]
     order = np.lexsort([*np.atleast_2d(targets.T), equals])
-    inputs, targets, groups = (
-        inputs[order],
-        targets[order],
-        (equals if groups is None else groups)[order],
-    )
-    splits = folds(groups, controls.held_out, np.random.default_rng(controls.seed))
+    inputs, targets, groups = inputs[order], targets[order], equals if groups is None else groups
+    splits = folds(groups[order], controls.held_out, np.random.default_rng(controls.seed))
+    if n_classes:
+        splits = splits[: math.ceil(ENOUGH_HELD_OUT / len(splits[0].held_out))]
+    problem = Problem(inputs, targets, n_classes, controls, teacher, splits)
 
     def allowed(network: IntegerNetwork) -> bool:
         usual = USUAL_CELLS if network.luts and controls.thrift >= THRIFT else math.inf
         cells = estimated_cells(network, controls.lut_inputs)
         return MARGIN * cells <= (controls.max_cells or usual) and fits(network)
 
-    classes = teacher(inputs) if teacher and n_classes else targets
     # Held-out rows are all that shows whether LUTs have learned a rule, or only the rows.
     checkable = len(splits[0].learned) < len(inputs) or not controls.held_out
     trials = []
     if n_classes and controls.tries_luts and checkable:
         image = None if places is None else find_image(inputs, places)
-        luts = LutSearch(inputs, classes, n_classes, controls, teacher, allowed, image)
-        trials = luts.trials(enough(splits))
-    rival = choice(trials, controls.thrift) if trials else None
-    steps = step_trials(inputs, targets, n_classes, controls, teacher, splits, rival)
-    trials += [trial for trial in steps if allowed(trial.network)]
+        luts = LutSearch(problem, allowed, image)
+        trials = luts.trials()
+    steps = StepSearch(problem, rival=choice(trials, controls.thrift) if trials else None)
+    trials += [trial for trial in steps.trials() if allowed(trial.network)]
     if not trials:
         raise UserError("No network is small enough. Give a larger --board or --max-cells.")
     best = choice(trials, controls.thrift)

@@ -1,6 +1,6 @@
 """What a user may choose when freezing: training, columns and circuit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, get_args
@@ -9,18 +9,11 @@ from fmnn_hdl.data.encoding import Encoding
 from fmnn_hdl.data.encoding.choices import ColumnChoices
 from fmnn_hdl.data.table import Table
 from fmnn_hdl.errors import UserError
-from fmnn_hdl.frozen.circuits.cores import Circuit
-from fmnn_hdl.frozen.circuits.parallel import (
-    MAX_PIPELINE,
-    MAX_SYNAPSES,
-    check_size,
-    suggested_pipeline,
-)
-from fmnn_hdl.frozen.circuits.serial import MAX_UNITS
+from fmnn_hdl.frozen.circuits import parallel, serial
 from fmnn_hdl.frozen.circuits.size import PARALLEL_CELLS, estimated_cells
 from fmnn_hdl.frozen.controls import Controls
 from fmnn_hdl.frozen.integer_network import IntegerNetwork
-from fmnn_hdl.frozen.network import FrozenNetwork
+from fmnn_hdl.frozen.network import Circuit, FrozenNetwork
 from fmnn_hdl.spec import check_range
 
 ROUTABLE = 400  # LUTs; their wires run all over, and 1,260 did not route on a UP5K 68% full
@@ -32,7 +25,8 @@ class Settings(ColumnChoices):
 
     By default a small network gets the parallel circuit, pipelined for a fast clock, and a large
     one the serial circuit with one unit. `fits` says whether a `FrozenNetwork` fits a board; with
-    it, the circuit is the parallel one wherever that fits and will route.
+    it, the circuit is the parallel one wherever that fits and will route. Unless `reserve` is
+    None, one class alone makes an anomaly detector.
     """
 
     controls: Controls = field(default_factory=Controls)
@@ -40,12 +34,13 @@ class Settings(ColumnChoices):
     units: int | None = None
     pipeline: int | None = None
     fits: Callable[[FrozenNetwork], bool] | None = None
+    reserve: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if self.units is not None:
-            check_range("the units", self.units, 1, MAX_UNITS)
+            check_range("the units", self.units, 1, serial.MAX_UNITS)
         if self.pipeline is not None:
-            check_range("the pipeline", self.pipeline, 0, MAX_PIPELINE)
+            check_range("the pipeline", self.pipeline, 0, parallel.MAX_PIPELINE)
         if self.circuit not in (None, *get_args(Circuit)):
             raise UserError(f"the circuit must be parallel or serial, not {self.circuit!r}")
         if len(self._circuits) > 1:
@@ -60,19 +55,19 @@ class Settings(ColumnChoices):
         return {name for name, choice in asked if name and choice is not None}
 
     def scaling(self, table: Table) -> dict[str, Any]:
-        return {"reserve": ()}  # so that one class alone makes an anomaly detector
+        return {"reserve": self.reserve}
 
     def saved(self, network: IntegerNetwork, encoding: Encoding) -> FrozenNetwork | None:
         """The network with the best circuit that these choices allow, or None if none fits."""
         cells = estimated_cells(network, self.controls.lut_inputs)
         if cells > (self.controls.max_cells or cells):
             return None
-        asked, most = self._circuits, MAX_SYNAPSES if self.fits else PARALLEL_CELLS
+        asked, most = self._circuits, parallel.MAX_SYNAPSES if self.fits else PARALLEL_CELLS
         saved, options = partial(FrozenNetwork, encoding=encoding, network=network), []
         if "parallel" in asked or (not asked and cells <= most and len(network.luts) <= ROUTABLE):
-            check_size(network)
-            pipeline = suggested_pipeline(network) if self.pipeline is None else self.pipeline
-            options.append(saved(circuit="parallel", pipeline=pipeline))
+            parallel.check_size(network)
+            ranks = parallel.suggested_pipeline(network) if self.pipeline is None else self.pipeline
+            options.append(saved(circuit="parallel", pipeline=ranks))
         if "parallel" not in asked:
             options.append(saved(circuit="serial", units=self.units or 1))
         return next(filter(self.fits, options), None)

@@ -1,4 +1,4 @@
-"""What both searches share: the rows that they hold out, and the networks that they have tried."""
+"""What both searches share: the problem that they are set, and the networks that they try."""
 
 import math
 from collections.abc import Callable
@@ -6,32 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmnn_hdl.frozen.controls import THRIFT
+from fmnn_hdl.frozen.controls import THRIFT, Controls
 from fmnn_hdl.frozen.integer_network import IntegerNetwork
 
 SURROUNDING_CELLS = 24  # for the logic around any circuit; halving a tiny one saves little
 MOST_FOLDS = 4
-FEWEST_HELD_OUT, ENOUGH_HELD_OUT, MOST_HELD_OUT = 8, 3000, 8192
+FEWEST_HELD_OUT, MOST_HELD_OUT = 8, 8192
 
 Fits = Callable[[IntegerNetwork], bool]
 Teach = Callable[[np.ndarray], np.ndarray]
 
 
 class Trial(NamedTuple):
-    """A trained network, with its estimated size and error.
-
-    Attributes
-    ----------
-    error
-        The share of wrong classes, or the RMSE as a share of the targets' standard deviation.
-    doubt
-        The standard error of that estimate, which counts against the network.
-    """
+    """A trained network, with its estimated size and error."""
 
     network: IntegerNetwork
     cells: int
-    error: float
-    doubt: float = 0.0
+    error: float  # the share of wrong classes, or the RMSE over the targets' standard deviation
+    doubt: float = 0.0  # the standard error of that estimate, which counts against the network
 
     def cost(self, thrift: float) -> float:
         """The error, plus the thrift for each doubling of the logic."""
@@ -63,6 +55,12 @@ def folds(groups: np.ndarray, share: float, rng: np.random.Generator) -> list[Fo
     return [Fold(rows[count:], rows[:count]) for rows in turns]
 
 
-def enough(found: list[Fold]) -> list[Fold]:
-    """As many folds as it takes to tell classifiers apart."""
-    return found[: math.ceil(ENOUGH_HELD_OUT / len(found[0].held_out))]
+class Problem(NamedTuple):
+    """Rows of input bytes to learn, and how."""
+
+    inputs: np.ndarray
+    targets: np.ndarray  # class numbers [rows], or levels out of 256 [rows, targets]
+    n_classes: int  # 0 for regression
+    controls: Controls
+    teacher: Teach | None  # a model to imitate, which answers input bytes in the form of `targets`
+    folds: list[Fold]

@@ -61,7 +61,8 @@ def random_export(kind, seed, *, frames=False, **options):
     integers = random_network(seed)
     features = tuple(Feature(f"x{n}", (Scale(0.0, 1.0),)) for n in range(integers.n_inputs))
     if integers.classifies:
-        encoding = TableEncoding(features, ("y",), tuple(map(str, range(integers.n_classes))))
+        labels = tuple(map(str, range(max(2, integers.n_outputs))))
+        encoding = TableEncoding(features, ("y",), labels)
     else:
         names = tuple(f"y{n}" for n in range(integers.n_answers))
         encoding = TableEncoding(features, names, ranges=((0.0, 1.0),) * len(names))

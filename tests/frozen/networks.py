@@ -2,7 +2,15 @@
 
 import numpy as np
 
+from fmnn_hdl.frozen.circuits.cores import ParallelCore
+from fmnn_hdl.frozen.circuits.serial import SerialCore
 from fmnn_hdl.frozen.integer_network import IntegerLayer, IntegerNetwork, LutLayer
+
+
+def frozen_core(network, *, circuit="parallel", units=1, pipeline=0):
+    if circuit == "serial":
+        return SerialCore(network, units=units)
+    return ParallelCore(network, pipeline=pipeline)
 
 
 def random_network(seed, *, n_inputs=None, hidden=None):

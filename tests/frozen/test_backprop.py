@@ -13,13 +13,7 @@ def two_neuron_slopes(w1, w2, w3, x1, x2, target, *, offset=0.0):
     """Gunthorpe's example: N1 = sigmoid(w3 x1), and y = N2 = sigmoid(w2 x2 + w1 N1)."""
     net = SigmoidNetwork((2, 1, 1, 1), classifies=False, skip=[False, True, False])
     parameters = np.array([w3, 0, 0, 0, w2, w1, 0, 1, 0])  # the output only passes N2 on
-    gradient = net.gradient(
-        parameters,
-        np.array([[x1, x2]]),
-        np.array([[target]]),
-        steepness=1,
-        derivative_offset=offset,
-    )
+    gradient = net.gradient(parameters, np.array([[x1, x2]]), np.array([[target]]), offset)
     return gradient[[5, 4, 0]]
 
 
@@ -62,16 +56,6 @@ def test_gradients_match_finite_differences(classifies, outputs, skip):
 
     point = rng.normal(size=len(net.parameters))
     wanted = targets[:, -outputs:]
-    found = net.gradient(point, inputs, wanted, steepness=steepness, derivative_offset=0)
+    net.steepness = steepness
+    found = net.gradient(point, inputs, wanted, 0)
     assert found == pytest.approx(finite_differences(loss, point), abs=1e-7)
-
-
-@pytest.mark.parametrize("skip", [False, True])
-def test_a_matrix_in_front_of_the_network_is_absorbed_into_its_weights(skip):
-    rng = np.random.default_rng(0)
-    net = SigmoidNetwork((3, 4, 2), classifies=False, skip=[False, skip])
-    net.parameters[:] = rng.normal(size=len(net.parameters))
-    rows, matrix = rng.normal(size=(5, 3)), rng.normal(size=(3, 3))
-    expected = net.predict(rows @ matrix, 1.0)
-    net.absorb(matrix)
-    assert net.predict(rows, 1.0) == pytest.approx(expected, abs=1e-4)

@@ -9,7 +9,6 @@ from amaranth.back import rtlil
 
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.frozen.circuits.adders import Word
-from fmnn_hdl.frozen.circuits.cores import frozen_core
 from fmnn_hdl.frozen.circuits.netlist import Netlist
 from fmnn_hdl.frozen.circuits.parallel import ParallelCircuit
 from fmnn_hdl.frozen.circuits.sharing import products
@@ -17,7 +16,7 @@ from fmnn_hdl.frozen.integer_network import IntegerLayer, IntegerNetwork, LutLay
 from fmnn_hdl.frozen.reference import answers
 from fmnn_hdl.gateware.commands import Op, command
 from fmnn_hdl.gateware.parts.adders import signed_digits
-from tests.frozen.networks import random_luts, random_network, straining_rows
+from tests.frozen.networks import frozen_core, random_luts, random_network, straining_rows
 from tests.frozen.simulation import circuit_answers, core_answers, row_commands
 
 CIRCUITS = ["parallel", "serial"]
@@ -139,7 +138,6 @@ def test_no_multiplier_is_used(circuit):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"circuit": "folded"}, "parallel or serial"),
         ({"circuit": "serial", "units": 0}, "units must be"),
         ({"pipeline": -1}, "pipeline must be"),
     ],
@@ -157,7 +155,7 @@ def test_a_network_larger_than_any_chip_is_sent_to_the_serial_circuit():
 
 
 def test_importing_the_cores_loads_no_heavy_library():
-    program = "import sys, fmnn_hdl.frozen.circuits.cores; print(*sys.modules)"
+    program = "import sys, fmnn_hdl.frozen.circuits.size; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "amaranth" in loaded
     assert not {"numba", "sklearn", "polars", "matplotlib", "scipy", "onnx"} & set(loaded)

@@ -29,6 +29,13 @@ def test_the_score_is_from_held_out_rows_and_the_saved_network_from_all(tmp_path
     assert load_network(tmp_path / "net.json") == frozen.network
 
 
+def test_one_class_is_refused_unless_the_settings_reserve_room_for_others():
+    setosa = IRIS.take(np.arange(50))
+    with pytest.raises(UserError, match="only one class"):
+        freeze(setosa, ["species"], test=setosa)
+    assert freeze(setosa, ["species"], Settings(reserve=()), test=setosa).network.detects_anomalies
+
+
 def test_a_regression_is_scored_and_answered_in_the_target_s_units():
     x = np.linspace(0, 1, 101)
     table = Table.from_arrays({"x": x, "y": 5000 + 1000 * x**2})

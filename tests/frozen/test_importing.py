@@ -18,7 +18,6 @@ from fmnn_hdl.frozen.controls import Controls
 from fmnn_hdl.frozen.importing.conversion import Import
 from fmnn_hdl.frozen.importing.from_onnx import read_onnx
 from fmnn_hdl.frozen.importing.from_sklearn import read_sklearn
-from fmnn_hdl.frozen.network import FrozenNetwork
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 MODELS = Path(__file__).with_name("models")
@@ -35,8 +34,7 @@ def table_of(values, target):
 
 
 def frozen_answers(imported, table):
-    network = imported.freeze(Controls())
-    return FrozenNetwork(encoding=imported.encoding, network=network).predict(table)
+    return imported.freeze(Controls()).predict(table)
 
 
 def before_and_after(model, name):

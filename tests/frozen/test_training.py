@@ -13,7 +13,7 @@ from fmnn_hdl.frozen.search import train_network
 from fmnn_hdl.frozen.steps.neuron_search import refit_neuron
 from fmnn_hdl.frozen.steps.pruning import without_idle_neurons
 from fmnn_hdl.frozen.steps.teacher import train_teacher
-from fmnn_hdl.frozen.trials import folds
+from fmnn_hdl.frozen.trials import Problem, folds
 
 FIXED = Controls(hidden=(4,), input_bits=5, weight_bits=3)
 
@@ -162,5 +162,5 @@ def test_the_teacher_is_sure_of_a_rare_class_that_stands_apart(centres, sizes):
     rows = np.rint((points - points.min(0)) / np.ptp(points, axis=0) * 254 - 127).astype(np.int8)
     targets = np.eye(len(sizes), dtype=np.float32)[classes][:, int(len(sizes) == 2) :]
     splits = folds(np.arange(len(rows)), 0.2, rng)
-    teacher = train_teacher(rows, targets, splits, classifies=True, controls=Controls(), rng=rng)
+    teacher = train_teacher(Problem(rows, targets, len(sizes), Controls(), None, splits), rng)
     assert np.median(teacher.predict(rows[-sizes[-1] :])[:, -1]) > 2 / 3

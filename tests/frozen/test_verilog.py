@@ -13,7 +13,6 @@ from sklearn.preprocessing import scale
 from fmnn_hdl.board.measure import measure_size
 from fmnn_hdl.data.encoding import fit_encoding
 from fmnn_hdl.data.table import read_table, write_csv
-from fmnn_hdl.frozen.circuits.cores import frozen_core
 from fmnn_hdl.frozen.circuits.parallel import ParallelCircuit
 from fmnn_hdl.frozen.circuits.size import estimated_cells
 from fmnn_hdl.frozen.controls import Controls
@@ -24,7 +23,13 @@ from fmnn_hdl.frozen.search import train_network
 from fmnn_hdl.frozen.settings import Settings
 from fmnn_hdl.toolchain.tools import run_tool, to_verilog
 from tests.board.decompiled import DecompiledChip
-from tests.frozen.networks import extreme_rows, random_luts, random_network, straining_rows
+from tests.frozen.networks import (
+    extreme_rows,
+    frozen_core,
+    random_luts,
+    random_network,
+    straining_rows,
+)
 from tests.frozen.simulation import circuit_answers, core_answers, row_commands, verilog_answers
 
 pytestmark = pytest.mark.slow
@@ -52,7 +57,7 @@ def test_emitted_cores_of_luts_match_the_reference(circuit, seed, tmp_path):
 def test_the_bitstream_of_random_luts_matches_the_reference(fmnn, seed, circuit, tmp_path):
     network, rng = random_luts(seed), np.random.default_rng(seed)
     columns = {f"x{k}": rng.normal(size=60) for k in range(network.n_inputs)}
-    classes = np.arange(60) % network.n_classes
+    classes = np.arange(60) % max(2, network.n_outputs)
     Path("rows.csv").write_text(write_csv(columns | {"y": classes}))
     encoding = fit_encoding(read_table("rows.csv"), ["y"], task="classify")
     Settings(circuit=circuit).saved(network, encoding).save("net.json")

@@ -26,6 +26,11 @@ class Word(NamedTuple):
     signed: bool = False
     offset: int = 0
 
+    def value(self, pattern: int) -> int:
+        """The number that it stands for when its bits spell `pattern`."""
+        sign = self.signed << len(self.bits) - 1
+        return (pattern ^ sign) - sign + self.offset
+
 
 class Addend(NamedTuple):
     """`sign * word << shift`."""
@@ -86,6 +91,15 @@ def add_to_word(net: Netlist, addends: list[Addend]) -> Word:
     return Word(_total(net, heap[: (high - offset).bit_length()]), low, high, offset=offset)
 
 
+def count(net: Netlist, votes: list[Bit]) -> list[Bit]:
+    """How many of the votes are 1. An adder of two counts takes one more vote as its carry in."""
+    width = len(votes).bit_length()
+    if len(votes) <= 3:
+        return net.table("count", votes, int.bit_count, width=width) if width > 1 else votes
+    half = (1 << width - 1) - 1  # the most votes whose count is a bit narrower
+    return _sum(net, count(net, votes[:half]), count(net, votes[half:-1]), votes[-1], width)
+
+
 def _bit_heap(net: Netlist, addends: list[Addend], width: int) -> tuple[Heap, int]:
     """A heap and an offset that together equal the addends, modulo `2**width`."""
     heaps: dict[int, Heap] = {sign: [[] for _ in range(width)] for sign in (1, -1)}
@@ -130,12 +144,12 @@ def _ripple(net: Netlist, heap: Heap, start: int, stop: int) -> None:
         return column.pop(0) if column else ZERO
 
     first, second = ([take(column) for column in heap[start:stop]] for _ in range(2))
-    total = ripple_sum(net, first, second, take(heap[start]), min(stop + 1, len(heap)) - start)
+    total = _sum(net, first, second, take(heap[start]), min(stop + 1, len(heap)) - start)
     for column, bit in zip(heap[start:], total, strict=False):
         insort(column, bit)
 
 
-def ripple_sum(net: Netlist, first: Bits, second: Bits, carry: Bit, width: int) -> list[Bit]:
+def _sum(net: Netlist, first: Bits, second: Bits, carry: Bit, width: int) -> list[Bit]:
     delay = 1.5 * LUT_NS + width * CARRY_NS
     return net.logic("sum", _adder, first, second, [carry], width=width, delay=delay)
 

@@ -4,6 +4,9 @@ A comparison on the carry chain needs a cell and an inverter for each bit, and o
 leave the chain. A LUT compares a bit of two numbers, or three bits of one with a constant.
 """
 
+from functools import partial
+from itertools import zip_longest
+
 from amaranth import Mux, Value
 
 from fmnn_hdl.frozen.circuits.netlist import LUT_NS, ONE, ZERO, Bit, Bits, Netlist
@@ -31,33 +34,28 @@ def at_least(net: Netlist, bits: Bits, level: int, flip: int) -> Bit:
 
 def tournament(net: Netlist, scores: list[list[Bit]]) -> Bits:
     """The number of the greatest unsigned score; the first of equals wins."""
-    entries: list[tuple[list[Bit], list[Bit]]] = [(score, []) for score in scores]
-    while len(entries) > 1:
-        winners = []
-        for (left, left_number), (right, right_number) in zip(
-            entries[::2], entries[1::2], strict=False
-        ):
-            beaten = _greater(net, right, left)
-            pairs = zip([*left, *left_number], [*right, *right_number], strict=True)
-            best = [_chosen(net, beaten, *pair) for pair in pairs]
-            winners.append((best[: len(left)], [*best[len(left) :], beaten]))
-        byes = entries[2 * len(winners) :]
-        entries = winners + [(score, [*number, ZERO]) for score, number in byes]
-    return entries[0][1]
+    width = len(scores[0])
+
+    def match(left: list[Bit], right: list[Bit] | None) -> list[Bit]:
+        """Each is a score, and then its number so far."""
+        if right is None:
+            return [*left, ZERO]
+        beaten = _greater(net, right[:width], left[:width])
+        choose = partial(net.logic, "best", Mux, [beaten], width=1, delay=LUT_NS)
+        return [*(choose([b], [a])[0] for a, b in zip(left, right, strict=True)), beaten]
+
+    while len(scores) > 1:
+        scores = [match(*pair) for pair in zip_longest(scores[::2], scores[1::2])]
+    return scores[0][width:]
 
 
 def _greater(net: Netlist, first: Bits, second: Bits) -> Bit:
-    result = ZERO
-    for place, pair in enumerate(zip(first, second, strict=True)):
+    result = [ZERO]
+    for place, (own, other) in enumerate(zip(first, second, strict=True)):
         delay = LUT_NS * (place > 0)  # the two lowest places share a LUT
-        operands = [result], *([bit] for bit in pair)
-        (result,) = net.logic("greater", _borrow, *operands, width=1, delay=delay)
-    return result
+        result = net.logic("greater", _borrow, result, [own], [other], width=1, delay=delay)
+    return result[0]
 
 
 def _borrow(below: Value, first: Value, second: Value) -> Value:
     return Mux(first ^ second, first, below)
-
-
-def _chosen(net: Netlist, takes_second: Bit, first: Bit, second: Bit) -> Bit:
-    return net.logic("best", Mux, [takes_second], [second], [first], width=1, delay=LUT_NS)[0]

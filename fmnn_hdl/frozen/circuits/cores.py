@@ -1,22 +1,36 @@
-# amaranth: UnusedElaboratable=no
-"""Either frozen circuit behind the streams that every core has."""
+"""The streams that every core has, in front of a frozen circuit.
 
-from functools import lru_cache
-from typing import Literal, NamedTuple
+VALUE gives the next column, REWIND restarts the row, and PREDICT answers it. A row must give every
+column. All other commands are taken and ignored.
+"""
 
-from amaranth import Cat, Module, Shape, Signal, Value
-from amaranth.lib import memory
+from amaranth import Cat, Module, Signal, Value
+from amaranth.lib import memory, stream
 
-from fmnn_hdl.errors import UserError
 from fmnn_hdl.frozen.circuits.parallel import ParallelCircuit
-from fmnn_hdl.frozen.circuits.row import follow_row
-from fmnn_hdl.frozen.circuits.serial import SerialCore, memories
-from fmnn_hdl.frozen.circuits.size import estimated_cells
 from fmnn_hdl.frozen.integer_network import BYTE_BITS, IntegerNetwork
-from fmnn_hdl.gateware.commands import Core
+from fmnn_hdl.gateware.commands import Core, Op
 
-Circuit = Literal["parallel", "serial"]
-LOGIC_ROM_BITS, ROM_BITS_A_CELL = 1024, 12  # Yosys makes logic of a smaller read-only memory
+
+def follow_row(m: Module, commands: stream.Interface, n_inputs: int) -> tuple[Value, Value, Value]:
+    """The number of the next column, a strobe when it arrives, and a strobe on PREDICT.
+
+    Values past the last input, such as the targets that a learning core takes, are dropped.
+    """
+    column = Signal(range(n_inputs + 1))
+    arrives, predict = Signal(), Signal()
+    with m.If(commands.valid & commands.ready):
+        with m.Switch(commands.payload.op):
+            with m.Case(Op.VALUE):
+                with m.If(column != n_inputs):
+                    m.d.comb += arrives.eq(1)
+                    m.d.sync += column.eq(column + 1)
+            with m.Case(Op.REWIND):
+                m.d.sync += column.eq(0)
+            with m.Case(Op.PREDICT):
+                m.d.comb += predict.eq(1)
+                m.d.sync += column.eq(0)
+    return column, arrives, predict
 
 
 class ParallelCore(Core):
@@ -90,40 +104,3 @@ class ParallelCore(Core):
                     with m.If(left == 0):
                         m.next = "Row"
         return m
-
-
-class CoreSize(NamedTuple):
-    """About the iCE40 logic cells of a core, and the width and depth of each block memory."""
-
-    cells: int
-    memories: list[tuple[int, int]]
-
-
-@lru_cache(maxsize=4)  # fitting a design to a board asks many times
-def core_size(network: IntegerNetwork, circuit: Circuit, units: int) -> CoreSize:
-    if circuit == "parallel":
-        cells = 40 + len(ParallelCircuit(network).bits_read) + estimated_cells(network)
-        blocks, roms = [], [(BYTE_BITS, network.n_inputs)]
-    else:
-        cells = 190 + 25 * units * network.weight_bits
-        cells += 60 + 2 * 2**network.lut_inputs if network.luts else 0
-        shapes = [(Shape.cast(x.shape).width, x.depth) for x in memories(network, units).values()]
-        blocks, roms = shapes[:1], shapes[1:]
-    small = [width * depth for width, depth in roms if width * depth < LOGIC_ROM_BITS]
-    blocks += [(width, depth) for width, depth in roms if width * depth >= LOGIC_ROM_BITS]
-    return CoreSize(cells + sum(small) // ROM_BITS_A_CELL, blocks)
-
-
-def frozen_core(
-    network: IntegerNetwork, *, circuit: Circuit = "parallel", units: int = 1, pipeline: int = 0
-) -> Core:
-    """The network as a core. `units` applies to the serial circuit, `pipeline` to the parallel.
-
-    VALUE gives the next column, REWIND restarts the row, and PREDICT answers it. A row must give
-    every column. All other commands are taken and ignored.
-    """
-    if circuit == "parallel":
-        return ParallelCore(network, pipeline=pipeline)
-    if circuit == "serial":
-        return SerialCore(network, units=units)
-    raise UserError(f"the circuit must be parallel or serial, not {circuit!r}")

@@ -1,6 +1,8 @@
 """The whole network as logic: constant weights, one row every clock."""
 
+import itertools
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import partial
 
@@ -10,9 +12,9 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.errors import UserError
+from fmnn_hdl.frozen.circuits import adders
 from fmnn_hdl.frozen.circuits.adders import Addend, Word, add, bounds, is_positive, signed_sum
 from fmnn_hdl.frozen.circuits.comparing import at_least, tournament
-from fmnn_hdl.frozen.circuits.counting import count
 from fmnn_hdl.frozen.circuits.netlist import LUT_NS, ZERO, Bit, Bits, Netlist
 from fmnn_hdl.frozen.circuits.sharing import products
 from fmnn_hdl.frozen.integer_network import ANSWER_BITS, IntegerLayer, IntegerNetwork, LutLayer
@@ -54,12 +56,8 @@ class ParallelCircuit(wiring.Component):
         self.network, self.pipeline, self.held = network, pipeline, held
         columns = {f"x{column}": signed(bits) for column, bits in enumerate(network.input_bits)}
         answer = unsigned(_class_bits(network)) if network.classifies else signed(ANSWER_BITS)
-        super().__init__(
-            {
-                "columns": In(data.StructLayout(columns)),
-                "answers": Out(data.ArrayLayout(answer, network.n_answers)),
-            }
-        )
+        answers = data.ArrayLayout(answer, network.n_answers)
+        super().__init__({"columns": In(data.StructLayout(columns)), "answers": Out(answers)})
         self._net, self._answers = _build(network, [self.columns[name] for name in columns])
 
     @property
@@ -95,7 +93,7 @@ def suggested_pipeline(network: IntegerNetwork) -> int:
 
 
 def _class_bits(network: IntegerNetwork) -> int:
-    return (network.n_classes - 1).bit_length()
+    return max(1, network.n_outputs - 1).bit_length()
 
 
 def _build(network: IntegerNetwork, columns: list[Value]) -> tuple[Netlist, list[Bits]]:
@@ -106,7 +104,7 @@ def _build(network: IntegerNetwork, columns: list[Value]) -> tuple[Netlist, list
     ]
     for layer, sources in zip(network.layers[:-1], network.sources, strict=False):
         if isinstance(layer, LutLayer):
-            signals += _lut_layer(net, layer, signals, network.signal_bits)
+            signals += _lut_layer(net, layer, signals, network.bit_places)
         else:
             signals += _hidden_layer(net, layer, signals[sources.start :])
     layer, last = network.output_layer, signals[network.sources[-1].start :]
@@ -119,14 +117,11 @@ def _build(network: IntegerNetwork, columns: list[Value]) -> tuple[Netlist, list
     return net, [_answer(net, addends, bias, layer.shift) for addends, bias in sums]
 
 
-def _lut_layer(net: Netlist, layer: LutLayer, signals: list[Word], widths: list[int]) -> list[Word]:
-    padded = (
-        [*word.bits, *[ZERO] * size][:size] for word, size in zip(signals, widths, strict=False)
-    )
-    bits = [bit for word in padded for bit in word]
-
+def _lut_layer(net: Netlist, layer: LutLayer, signals: list[Word], places: Integers) -> list[Word]:
     def lut(sources: tuple[int, ...], table: int) -> Word:
-        return Word(net.table("lut", [bits[k] for k in sources], lambda case: table >> case), 0, 1)
+        # A neuron that cannot reach its top value has fewer bits than its layer.
+        bits = [(signals[signal].bits[at:] or [ZERO])[0] for signal, at in places[[*sources]]]
+        return Word(net.table("lut", bits, lambda case: table >> case), 0, 1)
 
     return [*map(lut, layer.sources, layer.tables)]
 
@@ -136,7 +131,7 @@ def _output_sums(net: Netlist, network: IntegerNetwork, sources: list[Word]) -> 
     weights = np.array(network.output_layer.weights)
     if votes := network.votes:
         groups = ([sources[k].bits[0] for k in np.flatnonzero(row)] for row in weights)
-        return [[Addend(Word(count(net, group), 0, votes), 0, 1)] for group in groups]
+        return [[Addend(Word(adders.count(net, group), 0, votes), 0, 1)] for group in groups]
     if network.classifies and len(weights) > 1 and network.output_layer.shift == 0:
         weights -= [_common_part(column) for column in weights.T.tolist()]
     return products(net, sources, weights.tolist())
@@ -169,16 +164,13 @@ def _fires(net: Netlist, addends: list[Addend], bias: int, shift: int) -> Bit:
     words = list({id(addend.word): addend.word for addend in addends}.values())
     weights = np.array([sum(s << k for x, k, s in addends if x is word) for word in words], int)
     if len(words) == 1:  # a threshold
-        word, weight = words[0], int(weights[0])
-        # Flipping a sign bit puts a word's bit patterns in the order of their values.
-        flip = word.signed << len(word.bits) - 1
-        least = word.offset - flip
-        short = (1 << shift) - bias - weight * least  # what the weighted pattern must reach
-        if weight > 0:
-            return at_least(net, word.bits, -(-short // weight), flip)
-        if weight < 0:  # inverting every bit reverses that order
-            ones = (1 << len(word.bits)) - 1
-            return at_least(net, word.bits, ones - short // weight, flip ^ ones)
+        (word,), (weight,), patterns = words, weights, range(1 << len(words[0].bits))
+        # Flipping a sign bit puts the patterns in rising order, and flipping all reverses that.
+        flip = word.signed << len(word.bits) - 1 ^ patterns[-1] * int(weight < 0)
+        level = bisect_left(
+            patterns, 1, key=lambda x: weight * word.value(x ^ flip) + bias >> shift
+        )
+        return at_least(net, word.bits, level, flip)
     if sum(len(word.bits) for word in words) <= TABLE_BITS:
         return _truth_table(net, words, lambda x: x @ weights + bias >> shift > 0, 1)[0]
     return is_positive(net, addends, bias + 1 - (1 << shift))
@@ -207,11 +199,6 @@ def _truth_table(
     net: Netlist, words: list[Word], function: Callable[[Integers], np.ndarray], width: int
 ) -> list[Bit]:
     """Tabulate `function`, which maps rows of the words' values to numbers of `width` bits."""
-    bits = [bit for word in words for bit in word.bits]
-    cases = np.arange(1 << len(bits))
-    values = np.zeros((len(cases), len(words)), np.int64)
-    for column, word in enumerate(words):
-        cases, field = np.divmod(cases, 1 << len(word.bits))
-        sign = word.signed << len(word.bits) - 1
-        values[:, column] = (field ^ sign) - sign + word.offset
-    return net.table("table", bits, function(values).astype(int).item, width=width)
+    values = (map(word.value, range(1 << len(word.bits))) for word in reversed(words))
+    results = function(np.array([*itertools.product(*values)], np.int64)[:, ::-1]).astype(int)
+    return net.table("table", [bit for x in words for bit in x.bits], results.item, width=width)

@@ -1,15 +1,15 @@
 """A few multiply-accumulate units under a state machine, with the weights in block RAM."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 from amaranth import Array, Cat, Module, Mux, Shape, Signal, Value, signed
-from amaranth.lib import data, memory, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib import data, memory
 
-from fmnn_hdl.frozen.circuits.row import follow_row
-from fmnn_hdl.frozen.integer_network import BYTE_BITS, IntegerNetwork, LutLayer, Range, bit_places
+from fmnn_hdl.frozen.circuits.cores import follow_row
+from fmnn_hdl.frozen.integer_network import BYTE_BITS, IntegerNetwork, LutLayer, Range
 from fmnn_hdl.gateware.commands import Core
 from fmnn_hdl.spec import check_range
 
@@ -57,7 +57,7 @@ def memories(network: IntegerNetwork, units: int) -> dict[str, memory.MemoryData
     }
     if network.luts:  # a word for each source, with a part of the truth table beside it
         part = -(-(1 << network.lut_inputs) // network.lut_inputs)
-        places = bit_places(network.signal_bits).tolist()
+        places = network.bit_places.tolist()
         words = [
             {"signal": signal, "place": place, "part": (table >> part * slot) % (1 << part)}
             for sources, table in network.luts
@@ -71,57 +71,22 @@ def memories(network: IntegerNetwork, units: int) -> dict[str, memory.MemoryData
     }
 
 
-class MultiplyAccumulate(wiring.Component):
-    """Adds `value * weight` to a total every clock, by shifts and additions.
+def _product(m: Module, value: Value, weight: Value) -> Value:
+    """Signed factors, multiplied in a tree of adders with registers before it and after each."""
 
-    The partial products meet in a tree with registers after each adder, so a product is in the
-    total `latency` clocks after its factors. The total may wrap on the way: only its end counts.
+    def registered(part: Value) -> Signal:
+        register = Signal(part.shape(), name="partial")
+        m.d.sync += register.eq(part)
+        return register
 
-    Parameters
-    ----------
-    value, weight, total : Shape
-        All signed.
-
-    Members
-    -------
-    value, weight : In
-    load : In(1)
-        Replace the total by `loaded`, which chains units into a shift register.
-    loaded : In
-    total : Out
-    """
-
-    def __init__(self, *, value: Shape, weight: Shape, total: Shape) -> None:
-        self.latency = (weight.width - 1).bit_length() + 2
-        super().__init__(
-            {
-                "value": In(value),
-                "weight": In(weight),
-                "load": In(1),
-                "loaded": In(total),
-                "total": Out(total),
-            }
-        )
-
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-
-        def registered(value: Value) -> Signal:
-            register = Signal(value.shape(), name="partial")
-            m.d.sync += register.eq(value)
-            return register
-
-        *plain, sign = self.weight
-        parts = [registered(Mux(bit, self.value, 0)) for bit in plain]
-        parts.append(registered(Mux(sign, -self.value, 0)))
-        for depth in range(self.latency - 2):
-            pairs = (parts[at : at + 2] for at in range(0, len(parts), 2))
-            parts = [
-                registered(low + high[0].shift_left(1 << depth) if high else low)
-                for low, *high in pairs
-            ]
-        m.d.sync += self.total.eq(Mux(self.load, self.loaded, self.total + parts[0]))
-        return m
+    parts = [registered(Mux(bit, value, 0)) for bit in weight[:-1]]
+    parts.append(registered(Mux(weight[-1], -value, 0)))
+    for depth in range((len(weight) - 1).bit_length()):
+        parts = [
+            registered(low if high is None else low + high.shift_left(1 << depth))
+            for low, high in zip_longest(parts[::2], parts[1::2])
+        ]
+    return parts[0]
 
 
 class SerialCore(Core):
@@ -148,7 +113,6 @@ class SerialCore(Core):
         self.network = network
         self.units = min(units, max(map(len, network.weighted_layers)))
         self._value = _holding(network.signal_ranges)
-        self._weight = signed(network.weight_bits)
         self._total = _holding([span for layer in network.sum_ranges for span in layer])
         super().__init__()
 
@@ -187,22 +151,15 @@ class SerialCore(Core):
                     m.d.comb += value.eq(byte[-bits:].as_signed())
         return value
 
-    def _units(
-        self, m: Module, value: Value, weights: data.View, unload: Value
-    ) -> MultiplyAccumulate:
-        """A chain of units, which `unload` empties through the one that is returned."""
-        behind: Value | int = 0
-        for number in reversed(range(self.units)):
-            unit = MultiplyAccumulate(value=self._value, weight=self._weight, total=self._total)
-            m.submodules[f"unit{number}"] = unit
-            m.d.comb += [
-                unit.value.eq(value),
-                unit.weight.eq(weights[number]),
-                unit.load.eq(unload),
-                unit.loaded.eq(behind),
-            ]
-            behind = unit.total
-        return unit
+    def _units(self, m: Module, value: Value, weights: data.View, unload: Value) -> Signal:
+        """Totals of `value` times each weight, which `unload` shifts out through the first.
+
+        A total may wrap on the way: only its end counts.
+        """
+        totals = [Signal(self._total, name=f"total{number}") for number in range(self.units)]
+        for total, behind, weight in zip(totals, [*totals[1:], 0], weights, strict=True):
+            m.d.sync += total.eq(Mux(unload, behind, total + _product(m, value, weight)))
+        return totals[0]
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -222,7 +179,8 @@ class SerialCore(Core):
         value, factors = Signal(self._value), Signal.like(weight.data, reset_less=True)
         m.d.sync += [fetched.eq(0), value.eq(Mux(fetched, source.data, 0)), factors.eq(weight.data)]
         head = self._units(m, value, factors, unload)
-        wait = Signal(range(head.latency + 1))
+        latency = (network.weight_bits - 1).bit_length() + 2  # from the factors to their total
+        wait = Signal(range(latency + 1))
 
         total, result = Signal(self._total), Signal(self._total)
         finished = Signal.like(neuron.data)
@@ -261,7 +219,7 @@ class SerialCore(Core):
                         m.next = "Layer"
             with m.State("Group"):
                 m.d.sync += [source.addr.eq(neuron.data.first), last_source.eq(neuron.data.last)]
-                m.d.sync += wait.eq(head.latency)
+                m.d.sync += wait.eq(latency)
                 m.next = "Accumulate"
             with m.State("Accumulate"):
                 m.d.sync += [source.addr.eq(source.addr + 1), weight.addr.eq(weight.addr + 1)]
@@ -274,7 +232,7 @@ class SerialCore(Core):
                     m.next = "Bias"
             with m.State("Bias"):
                 m.d.comb += unload.eq(1)
-                m.d.sync += [total.eq(head.total + neuron.data.bias), finished.eq(neuron.data)]
+                m.d.sync += [total.eq(head + neuron.data.bias), finished.eq(neuron.data)]
                 m.d.sync += neuron.addr.eq(neuron.addr + 1)
                 m.next = "Shift"
             with m.State("Shift"):
@@ -295,10 +253,8 @@ class SerialCore(Core):
                 with m.If(self.answers.ready | network.classifies):
                     m.next = "Next"
             with m.State("Next"):
-                m.d.sync += [
-                    output.eq(output + in_last_layer),
-                    layer.eq(layer + finished.ends_layer),
-                ]
+                m.d.sync += output.eq(output + in_last_layer)
+                m.d.sync += layer.eq(layer + finished.ends_layer)
                 with m.If(finished.ends_layer & in_last_layer):
                     m.next = "Class" if network.classifies else "Row"
                 with m.Elif(finished.ends_layer | finished.ends_group):

@@ -15,8 +15,8 @@ from fmnn_hdl.frozen.importing import matching
 from fmnn_hdl.frozen.importing.dense import Clip, DenseModel, FloatLayer
 from fmnn_hdl.frozen.importing.interpretation import interpret
 from fmnn_hdl.frozen.importing.quantizing import Widths, fewest_bits, quantize
-from fmnn_hdl.frozen.integer_network import IntegerNetwork
-from fmnn_hdl.frozen.reference import answers, winners
+from fmnn_hdl.frozen.network import FrozenNetwork
+from fmnn_hdl.frozen.reference import winners
 
 CALIBRATION_ROWS = 4096
 ABSENT_ROOM = 3  # a class that the table lacks may lie outside its range
@@ -48,39 +48,40 @@ class Import:
         input_scale: float | str | None = None,
     ) -> None:
         self.table, self.model = table, model
-        self.encoding = encoding = matching.encoding_for(
+        self.encoding = own = matching.encoding_for(
             model, table, targets, choices or ColumnChoices()
         )
-        orders = matching.label_orders(model, encoding, table)
-        values, truth = self._values(table), encoding.truth(table)
-        self.model, labels, notes, _ = interpret(
-            model,
-            values,
-            np.array(encoding.labels)[truth] if orders else truth,
-            orders,
-            input_scale,
+        orders, truth = matching.label_orders(model, own, table), own.truth(table)
+        truth = np.array(own.labels)[truth] if orders else truth
+        found = interpret(model, self._values(table), truth, orders, input_scale)
+        self.model, self._absent = found.model, [x for x in found.labels if x not in own.labels]
+        self.encoding = replace(own, labels=found.labels, notes=own.notes + found.notes)
+        self._fit_ranges()
+
+    def _fit_ranges(self) -> None:
+        """Fill gaps as the model does. Span whole columns where clipping would change answers."""
+        encoding, values, gaps = self.encoding, self._values(self.table), self._gaps()
+        beyond = np.abs(
+            [(x - y.centre) * y.gain for x, y in zip(gaps, encoding.scales, strict=True)]
         )
-        self.encoding = replace(encoding, labels=labels, notes=encoding.notes + notes)
-        self._absent = [label for label in labels if label not in encoding.labels]
-        if not np.isnan(self.model.gaps).all():
-            values = self._values(table)
-            self.encoding = matching.with_gaps(self.encoding, values, self.model.gaps)
-        clipped = self._answers(self.model, self._decoded(self.encoding.inputs(table)))
+        self.encoding = encoding = matching.rescaled(encoding, gaps)
+        clipped = self._answers(self.model, self._decoded(encoding.inputs(self.table)))
+        spoils = self._difference(clipped, self._answers(self.model, values)) > self._tolerance / 2
         if self._absent:
             note = (
-                f"{table.source} has no row of {', '.join(map(quoted, self._absent))}, so the "
+                f"{self.table.source} has no row of {', '.join(map(quoted, self._absent))}, so the "
                 f"inputs span {ABSENT_ROOM} times each column's range. Add such rows to check them."
             )
-            wide = matching.unclipped(self.encoding, values, ABSENT_ROOM)
-            self.encoding = replace(wide, notes=(*wide.notes, note))
-        elif self._difference(clipped, self._answers(self.model, values)) > self._tolerance / 2:
-            self.encoding = matching.unclipped(self.encoding, values)
+            encoding = replace(encoding, notes=(*encoding.notes, note))
+        if self._absent or spoils or beyond.max() > FULL_SCALE + 0.5:
+            room = ABSENT_ROOM if self._absent else 1
+            self.encoding = matching.rescaled(encoding, gaps, np.vstack([values, gaps]), room)
 
     def predict(self, table: Table) -> np.ndarray:
         """The float model's own class numbers, or values in the targets' units."""
         return self._answers(self.model, self._values(table))
 
-    def freeze(self, controls: Controls) -> IntegerNetwork:
+    def freeze(self, controls: Controls) -> FrozenNetwork:
         """The narrowest network that answers as the model does, on the table's rows and near them.
 
         The table's own targets are not consulted.
@@ -102,12 +103,13 @@ class Import:
         if not classifies:
             outputs = self.encoding.to_levels(outputs)
 
-        def network(widths: Widths) -> IntegerNetwork:
-            return quantize(model, rows, [*sums, outputs], widths, classifies=classifies)
+        def network(widths: Widths) -> FrozenNetwork:
+            whole = quantize(model, rows, [*sums, outputs], widths, classifies=classifies)
+            return FrozenNetwork(encoding=self.encoding, network=whole)
 
         def difference(widths: Widths) -> float:
             whole = network(widths)
-            return max(self._difference(self._frozen_answers(whole, x), y) for x, y in checks)
+            return max(self._difference(whole.meaning(whole.answers(x)), y) for x, y in checks)
 
         curved = any(not isinstance(layer.activation, Clip) for layer in model.hidden.values())
         tolerance = 0 if self._absent else self._tolerance  # no row shows that class's needs
@@ -146,19 +148,16 @@ class Import:
         outputs = model.outputs(values)
         return winners(outputs) if self.encoding.classifies else outputs
 
-    def _frozen_answers(self, network: IntegerNetwork, inputs: np.ndarray) -> np.ndarray:
-        words = answers(network, inputs)
-        return (
-            words[:, 0] if network.classifies else self.encoding.from_levels(network.levels(words))
-        )
-
     def _values(self, table: Table) -> np.ndarray:
-        """The columns in their own units, with gaps filled as the model or the encoding does."""
+        """The columns in their own units, with their gaps filled."""
         values = np.column_stack([x for each in self.encoding.features for x in each.values(table)])
-        gaps = np.array([each.gap for each in self.encoding.describe_inputs()])
-        fills = np.where(np.isnan(self.model.gaps), self._decoded(gaps), self.model.gaps)
-        return np.where(np.isnan(values), fills, values)
+        return np.where(np.isnan(values), self._gaps(), values)
+
+    def _gaps(self) -> np.ndarray:
+        """What the model puts in place of each missing value, or else what the encoding does."""
+        own = self._decoded(np.array([scale.gap for scale in self.encoding.scales]))
+        return np.where(np.isnan(self.model.gaps), own, self.model.gaps)
 
     def _decoded(self, inputs: np.ndarray) -> np.ndarray:
-        centres, gains = np.array([(x.centre, x.gain) for x in self.encoding.describe_inputs()]).T
+        centres, gains = np.array([(x.centre, x.gain) for x in self.encoding.scales]).T
         return centres + inputs / np.where(gains == 0, np.inf, gains)

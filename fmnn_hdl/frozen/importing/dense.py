@@ -72,29 +72,16 @@ class FloatLayer(NamedTuple):
 
 
 class DenseModel(NamedTuple):
-    """Layers of neurons, each of which may read the inputs and any earlier layer.
-
-    Attributes
-    ----------
-    hidden
-        The hidden layers by their numbers, which rise.
-    classifies
-        True or False if the model says which it is.
-    labels, columns
-        The names of its classes and of its inputs, if it knows them.
-    gaps
-        What it puts in place of each input that is missing; NaN where it does not say.
-    quantized
-        If its file takes whole numbers: the gain and the shift that give these inputs from them.
-    """
+    """Layers of neurons, each of which may read the inputs and any earlier layer."""
 
     n_inputs: int
-    hidden: dict[int, FloatLayer]
+    hidden: dict[int, FloatLayer]  # by their numbers, which rise
     output: Affine
-    classifies: bool | None = None
-    labels: tuple[str, ...] = ()
-    columns: tuple[str, ...] = ()
-    gaps: Numbers = np.nan
+    classifies: bool | None = None  # if the model says which it is
+    labels: tuple[str, ...] = ()  # the names of its classes, if it knows them
+    columns: tuple[str, ...] = ()  # and those of its inputs
+    gaps: Numbers = np.nan  # what it puts in place of each missing input, where it says
+    # If its file takes whole numbers: the gain and the shift that give these inputs from them.
     quantized: tuple[Numbers, Numbers] | None = None
 
     @property

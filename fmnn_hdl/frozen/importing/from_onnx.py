@@ -129,14 +129,11 @@ def _input_tensors(inputs: list[Any]) -> tuple[int, dict[str, Tensor]]:
     ends = np.cumsum([0, *map(math.prod, rows)])
     if any(size < 1 for row in rows for size in row) or not 1 <= ends[-1] <= MAX_WIDTH:
         raise UserError(f"the input must have a fixed width of 1 to {MAX_WIDTH} values a row.")
-    return batch, {
-        each.name: Tensor(
-            Affine({INPUTS: part}, np.zeros(part.shape[1])), (*[batch] * batched, *row)
-        )
-        for each, row, part in zip(
-            inputs, rows, np.hsplit(np.eye(ends[-1]), ends[1:-1]), strict=True
-        )
-    }
+    parts = [
+        Affine({INPUTS: x}, np.zeros(x.shape[1])) for x in np.hsplit(np.eye(ends[-1]), ends[1:-1])
+    ]
+    tensors = map(Tensor, parts, ((*[batch] * batched, *row) for row in rows))
+    return batch, {each.name: x for each, x in zip(inputs, tensors, strict=True)}
 
 
 def _refuse_unsupported(graph: Any, sources: set[str]) -> None:
@@ -165,4 +162,4 @@ def _result(node: Any, operands: list[Any], operators: Operators) -> Tensor | np
         return operators.apply(node, operands)
     if node.op_type not in FOLDED or node.domain not in DOMAINS[:2]:
         return node.op_type
-    return unknown or operators.evaluate(node, operands)
+    return unknown or operators.evaluator(node)(*operands)

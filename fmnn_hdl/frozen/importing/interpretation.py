@@ -25,18 +25,12 @@ SIGNIFICANT = 3  # standard errors
 
 
 class Interpretation(NamedTuple):
-    """A model that answers in the table's terms, its class labels, and notes for the user.
-
-    Attributes
-    ----------
-    errors
-        For each row, 1 for a wrong class, or the absolute error over that of guessing the mean.
-    """
+    """A model that answers in the table's terms, its class labels, and notes for the user."""
 
     model: DenseModel
     labels: tuple[str, ...]
     notes: tuple[str, ...]
-    errors: np.ndarray
+    errors: np.ndarray  # by row: 1 for a wrong class, or the absolute error over that of the mean
 
 
 def interpret(

@@ -14,7 +14,7 @@ from fmnn_hdl.data.encoding.scaling import FULL_SCALE, Scale
 from fmnn_hdl.data.reading.cells import any_number
 from fmnn_hdl.data.table import Table
 from fmnn_hdl.errors import UserError
-from fmnn_hdl.frozen.importing.dense import DenseModel, Numbers
+from fmnn_hdl.frozen.importing.dense import DenseModel
 
 SPREAD = 3.0
 
@@ -111,37 +111,16 @@ def label_orders(model: DenseModel, encoding: Encoding, table: Table) -> list[tu
     )
 
 
-def unclipped(encoding: Encoding, values: np.ndarray, room: float = 1.0) -> Encoding:
-    """The encoding with each input spanning the whole of its column, times `room`."""
-    scales = []
-    for old, column in zip(encoding.describe_inputs(), values.T, strict=True):
-        centre, reach = float(column.max() + column.min()) / 2, room * float(np.ptp(column)) / 2
-        gain = FULL_SCALE / reach if old.gain else 0.0
-        gap = old.centre + (old.gap / old.gain if old.gain else 0)
-        scales.append(
-            Scale(centre, gain, round(np.clip((gap - centre) * gain, -FULL_SCALE, FULL_SCALE)))
-        )
-    return _with_scales(encoding, scales)
-
-
-def with_gaps(encoding: Encoding, values: np.ndarray, gaps: Numbers) -> Encoding:
-    """The encoding that reads a missing value as `gaps`, wherever that is not NaN."""
-    fills = np.broadcast_to(gaps, values.shape[1])
-    scales = [scale for feature in encoding.features for scale in feature.scales]
-    if any(
-        abs((fill - x.centre) * x.gain) > FULL_SCALE for x, fill in zip(scales, fills, strict=True)
-    ):
-        wide = unclipped(encoding, np.vstack([values, np.where(np.isnan(fills), values[0], fills)]))
-        scales = [scale for feature in wide.features for scale in feature.scales]
-    gap_inputs = (
-        x.quantize(fill, -FULL_SCALE).item() for x, fill in zip(scales, fills[:, None], strict=True)
-    )
-    return _with_scales(
-        encoding, [replace(x, gap=gap) for x, gap in zip(scales, gap_inputs, strict=True)]
-    )
-
-
-def _with_scales(encoding: Encoding, scales: list[Scale]) -> Encoding:
-    rest = iter(scales)
+def rescaled(
+    encoding: Encoding, gaps: np.ndarray, spanned: np.ndarray | None = None, room: int = 1
+) -> Encoding:
+    """The encoding that reads missing values as `gaps`, and spans `room` times the given rows."""
+    scales = encoding.scales
+    if spanned is not None:
+        centres, reaches = (spanned.max(0) + spanned.min(0)) / 2, room * np.ptp(spanned, axis=0) / 2
+        ends = zip(scales, centres.tolist(), reaches.tolist(), strict=True)
+        scales = [Scale(at, FULL_SCALE / reach) if x.gain else x for x, at, reach in ends]
+    pairs = zip(scales, gaps[:, None], strict=True)
+    rest = (replace(x, gap=x.quantize(gap, -FULL_SCALE).item()) for x, gap in pairs)
     features = (replace(x, scales=tuple(next(rest) for _ in x.scales)) for x in encoding.features)
     return replace(encoding, features=tuple(features))

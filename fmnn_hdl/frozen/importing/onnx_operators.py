@@ -1,6 +1,8 @@
 """What each ONNX operator does to a tensor that depends on the input row."""
 
 import math
+from collections.abc import Callable
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,16 +15,18 @@ from fmnn_hdl.frozen.integer_network import MAX_WIDTH
 
 CURVES: dict[str, Activation] = {"Relu": RELU, "Sigmoid": "sigmoid", "Tanh": "tanh"}
 ACTIVATIONS = {*CURVES, "LeakyRelu", "PRelu", "Clip"}
-ARITHMETIC = {"Add", "Sub", "Mul", "Div"}
-LINEAR = {*ARITHMETIC, "Gemm", "MatMul", "Neg", "BatchNormalization", "Scaler"}
+ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
+RESCALING = {"BatchNormalization", "Scaler"}
 QUANTIZING = {"QuantizeLinear", "DequantizeLinear"}
 UNCHANGING = {"Identity", "Cast", "Dropout"}
 RESHAPING = {"Flatten", "Reshape", "Squeeze", "Unsqueeze"}
-SELECTING = {"Concat", "Gather", "Slice", "Transpose"}
+LINEAR = {"Gemm", "MatMul", "Neg", "Concat", "Gather", "Slice", "Transpose", *RESHAPING}
 CLASSIFYING = {"Softmax", "LogSoftmax", "ArgMax"}
 LABELLING = {"ArrayFeatureExtractor", "ZipMap"}
 KEEP_THE_WINNER = UNCHANGING | RESHAPING | QUANTIZING | CLASSIFYING | LABELLING
-SUPPORTED = ACTIVATIONS | LINEAR | SELECTING | KEEP_THE_WINNER | {"Imputer"}
+SUPPORTED = {*ACTIVATIONS, *ARITHMETIC, *RESCALING, *LINEAR, *KEEP_THE_WINNER, "Imputer"}
+PROBE = 2.0**40  # so large that the weight which it shows is not rounded away beside an offset
+MIXES_ROWS = "it must act along each row, and treat all rows alike"
 
 
 class Tensor(NamedTuple):
@@ -34,44 +38,30 @@ class Tensor(NamedTuple):
 
 
 class Operators:
-    """Applies operators to tensors, and collects a hidden layer for each activation.
-
-    Parameters
-    ----------
-    opset
-        The file's version of the operators.
-    batch
-        Rows in each tensor.
-
-    Attributes
-    ----------
-    gaps
-        What an Imputer puts in place of each input, by the input's number.
-    input_quantizer
-        The step and the zero point with which the inputs themselves are dequantized.
-    quantized
-        The values of each QuantizeLinear, and what they stand for.
-    """
+    """Applies operators to tensors, and collects a hidden layer for each activation."""
 
     def __init__(self, opset: int, batch: int) -> None:
-        self.opset, self.batch = opset, batch
+        self.opset, self.batch = opset, batch  # the operators' version, and the rows of a tensor
         self.hidden: dict[int, FloatLayer] = {}
-        self.gaps: dict[int, float] = {}
+        self.gaps: dict[int, float] = {}  # what an Imputer puts in place of each input
+        # The step and the zero point with which the inputs themselves are dequantized.
         self.input_quantizer: tuple[float, float] | None = None
+        # The values of each QuantizeLinear, and what they stand for.
         self.quantized: list[tuple[Affine, Affine]] = []
 
-    def evaluate(self, node: Any, operands: list[Any]) -> np.ndarray:
-        """The node's first output for these arrays, by ONNX's own definition."""
+    def evaluator(self, node: Any) -> Callable[..., np.ndarray]:
+        """The node's first output as a function of its operands, by ONNX's own definition."""
         # The evaluator's quantizers begin at 19, which only added number formats.
         opset = max(self.opset, 19) if node.op_type in QUANTIZING else self.opset
-        given = {f"in{k}": x for k, x in enumerate(operands) if x is not None}
-        names = ["" if x is None else f"in{k}" for k, x in enumerate(operands)]
+        names = [name and f"in{k}" for k, name in enumerate(node.input)]
         alone = helper.make_node(node.op_type, names, ["out"])
         alone.attribute.extend(node.attribute)
-        ends = ([helper.make_empty_tensor_value_info(x) for x in xs] for xs in (given, ["out"]))
+        ends = (
+            [helper.make_empty_tensor_value_info(x) for x in xs if x] for xs in (names, ["out"])
+        )
         graph = helper.make_graph([alone], "node", next(ends), next(ends))
-        (value,) = ReferenceEvaluator(graph, opsets={"": opset}).run(None, given)
-        return np.asarray(value)
+        run: Any = ReferenceEvaluator(graph, opsets={"": opset}).run
+        return lambda *operands: np.asarray(run(None, dict(zip(names, operands, strict=True)))[0])
 
     def apply(self, node: Any, operands: list[Any]) -> Tensor:
         """`operands` are tensors, constant arrays, and None for one that is left out."""
@@ -84,30 +74,55 @@ class Operators:
             return x
         if operator == "ZipMap":
             return x._replace(decided=True)
+        if (operator == "Mul" and others) or (
+            operator == "Div" and isinstance(operands[1], Tensor)
+        ):
+            raise UserError("it may only multiply or divide the row by constants")
         if operator in ARITHMETIC:
-            return self._arithmetic(operator, *operands)
-        if operator == "Concat":
-            return self._selected(node, [self._tensor(each) for each in operands], [])
-        if others or x is not operands[0] or options.get("transA"):
+            return self._linear(ARITHMETIC[operator], operands)
+        if operator != "Concat" and (others or x is not operands[0] or options.get("transA")):
             raise UserError("the row must be its first operand and no other, not transposed")
-        constants = operands[1:]
+        if operator in LINEAR:
+            return self._linear(self.evaluator(node), operands)
         if operator == "ArrayFeatureExtractor":
-            return self._picked([x], self._places([x])[0][..., constants[0].ravel()])
+            return self._linear(lambda rows, picked: rows[..., picked.ravel()], operands)
         if operator == "Imputer":
             return self._imputed(x, options)
-        if operator in RESHAPING | SELECTING:
-            return self._selected(node, [x], constants)
         if operator in CLASSIFYING:
             return self._decided(operator, x, options)
         if operator == "Cast" and helper.tensor_dtype_to_np_dtype(options["to"]).kind in "iub":
             raise UserError("it turns the values into whole numbers")
         if operator in UNCHANGING:
             return x
-        if operator in ("Gemm", "MatMul"):
-            return self._product(x, *constants, **options)
-        if operator in ACTIVATIONS:
-            return x._replace(affine=self._activation(operator, x, constants, options))
-        return x._replace(affine=self._rescaled(operator, x, constants, options))
+        method = self._activation if operator in ACTIVATIONS else self._rescaled
+        return x._replace(affine=method(operator, x, operands[1:], options))
+
+    def _linear(self, function: Callable[..., np.ndarray], operands: list[Any]) -> Tensor:
+        """Find the matrix of a linear `function` by giving it each of a row's values in turn."""
+        tensors = {k: x for k, x in enumerate(operands) if isinstance(x, Tensor)}
+        *starts, width = np.cumsum([x.affine.size for x in tensors.values()])
+        floats = [isinstance(x, np.ndarray) and x.dtype.kind not in "iu" for x in operands]
+        given = [x.astype(float) if wide else x for x, wide in zip(operands, floats, strict=True)]
+
+        def result(rows: np.ndarray) -> np.ndarray:
+            for (k, x), part in zip(tensors.items(), np.hsplit(rows, starts), strict=True):
+                given[k] = part.reshape(x.shape)
+            return function(*given)
+
+        offset = self._row(blank := result(np.zeros((self.batch, width))))
+        if not 1 <= len(offset) <= MAX_WIDTH:
+            raise UserError(f"it must give 1 to {MAX_WIDTH} values a row")
+        probes = (PROBE * np.eye(self.batch, width, k) for k in range(0, width, self.batch))
+        matrix = np.vstack([(result(x) - blank).reshape(self.batch, -1) for x in probes]) / PROBE
+        matrix, rows = matrix[:width], np.random.default_rng(0).random((self.batch, width))
+        found = result(rows).reshape(self.batch, -1)
+        if (abs(rows @ matrix + offset - found) > 1e-6 * (1 + abs(found))).any():
+            raise UserError(MIXES_ROWS)
+        first, *others = (x.affine for x in tensors.values())
+        if not (others or offset.any()) and np.array_equal(matrix, np.eye(width)):
+            return Tensor(first, blank.shape)
+        parts = map(Affine.times, [first, *others], np.vsplit(matrix, starts))
+        return Tensor(reduce(Affine.plus, parts, Affine({}, offset)), blank.shape)
 
     def _row(self, batch: np.ndarray) -> np.ndarray:
         """The values that every row of the batch has."""
@@ -115,7 +130,7 @@ class Operators:
             rows = batch.reshape(self.batch, -1)
             if np.array_equal(rows, rows[:1].repeat(self.batch, 0), equal_nan=True):
                 return rows[0]
-        raise UserError("it must act along each row, and treat all rows alike")
+        raise UserError(MIXES_ROWS)
 
     def _spread(self, constant: Any, x: Tensor, axis: int = -1) -> np.ndarray:
         """A constant for each of a row's values. A vector lies along `axis`."""
@@ -123,40 +138,6 @@ class Operators:
         if values.ndim == 1:
             values = values.reshape(-1, *[1] * (len(x.shape) - 1 - axis % max(len(x.shape), 1)))
         return self._row(np.broadcast_to(values, x.shape))
-
-    def _tensor(self, operand: Any, shape: tuple[int, ...] | None = None) -> Tensor:
-        """A tensor or a constant as a tensor, broadcast to `shape`."""
-        shape = operand.shape if shape is None else shape
-        if not isinstance(operand, Tensor):
-            values = np.broadcast_to(np.asarray(operand, np.float64), shape)
-            return Tensor(Affine({}, self._row(values)), shape)
-        (places,) = self._places([operand])
-        return self._picked([operand], np.broadcast_to(places, shape))
-
-    def _places(self, tensors: list[Tensor]) -> list[np.ndarray]:
-        """A number for each value of each tensor, counting along a row of them all and then on."""
-        ends = np.cumsum([each.affine.size for each in tensors])
-        parts = np.split(np.arange(self.batch * ends[-1]).reshape(self.batch, -1), ends[:-1], 1)
-        return [part.reshape(each.shape) for part, each in zip(parts, tensors, strict=True)]
-
-    def _picked(self, tensors: list[Tensor], places: np.ndarray) -> Tensor:
-        """The tensor made of the values that have these numbers."""
-        width = sum(each.affine.size for each in tensors)
-        row_starts = np.arange(places.size) * self.batch // max(places.size, 1) * width
-        columns = self._row(places.ravel() - row_starts)
-        if not 1 <= len(columns) <= MAX_WIDTH:
-            raise UserError(f"it must give 1 to {MAX_WIDTH} values a row")
-        if np.array_equal(columns, np.arange(tensors[0].affine.size)):
-            return Tensor(tensors[0].affine, places.shape)
-        affine, start = Affine({}, np.zeros(len(columns))), 0
-        for each in tensors:
-            own = np.arange(start, start := start + each.affine.size)
-            affine = affine.plus(each.affine.times(own[:, None] == columns))
-        return Tensor(affine, places.shape)
-
-    def _selected(self, node: Any, tensors: list[Tensor], constants: list[Any]) -> Tensor:
-        """An operator that only moves values shows where they go when it moves their numbers."""
-        return self._picked(tensors, self.evaluate(node, [*self._places(tensors), *constants]))
 
     def _imputed(self, x: Tensor, options: dict[str, Any]) -> Tensor:
         """Note which input gives each filled value. The encoding then fills the gaps."""
@@ -178,29 +159,6 @@ class Operators:
             raise UserError("it must act along each row, on all of its values")
         return x._replace(decided=True)
 
-    def _arithmetic(self, operator: str, *operands: Any) -> Tensor:
-        shape = np.broadcast_shapes(*(each.shape for each in operands))
-        left, right = (self._tensor(each, shape).affine for each in operands)
-        if operator in ("Add", "Sub"):
-            return Tensor(left.plus(right.scaled(1 if operator == "Add" else -1)), shape)
-        if operator == "Mul" and not left.matrices:
-            left, right = right, left
-        if right.matrices:
-            raise UserError("it may only multiply or divide the row by constants")
-        return Tensor(left.scaled(right.offset if operator == "Mul" else 1 / right.offset), shape)
-
-    def _product(self, x: Tensor, weights: Any, biases: Any = None, **options: Any) -> Tensor:
-        weights = np.asarray(weights.T if options.get("transB") else weights, np.float64)
-        repeats, rest = divmod(x.affine.size, len(weights))
-        if weights.ndim > 2 or x.shape[-1:] != weights.shape[:1] or rest:
-            raise UserError("its weights must be one matrix that fits the row's last axis")
-        if repeats * weights[0].size > MAX_WIDTH:
-            raise UserError(f"it must give 1 to {MAX_WIDTH} values a row")
-        matrix = np.kron(np.eye(repeats), weights.reshape(len(weights), -1))
-        y = Tensor(x.affine.times(matrix), x.shape[:-1] + weights.shape[1:])
-        shift = 0.0 if biases is None else options.get("beta", 1.0) * self._spread(biases, y)
-        return y._replace(affine=y.affine.scaled(options.get("alpha", 1.0), shift))
-
     def _layer(self, sums: Affine, activation: Activation) -> Affine:
         number = len(self.hidden) + 1
         self.hidden[number] = FloatLayer(sums, activation)
@@ -214,9 +172,8 @@ class Operators:
         if operator == "Clip":  # the bounds were attributes before version 11
             given = zip(("min", "max"), constants, strict=False)
             bounds = options | {name: x.item() for name, x in given if x is not None}
-            return self._layer(
-                x.affine, Clip(bounds.get("min", -np.inf), bounds.get("max", np.inf))
-            )
+            clip = Clip(bounds.get("min", -np.inf), bounds.get("max", np.inf))
+            return self._layer(x.affine, clip)
         # A leaky ReLU is a mix of a ReLU and its own sum.
         slope = self._spread(constants[0] if constants else options.get("alpha", 0.01), x)
         return self._layer(x.affine, RELU).scaled(1 - slope).plus(x.affine.scaled(slope))
@@ -224,8 +181,6 @@ class Operators:
     def _rescaled(
         self, operator: str, x: Tensor, constants: list[Any], options: dict[str, Any]
     ) -> Affine:
-        if operator == "Neg":
-            return x.affine.scaled(-1)
         if operator == "Scaler":
             gain, centre = (self._spread(options[name], x) for name in ("scale", "offset"))
             return x.affine.scaled(gain, -centre * gain)

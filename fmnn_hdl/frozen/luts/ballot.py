@@ -58,12 +58,13 @@ class Ballot:
 
     def scores(self, rows: Rows) -> np.ndarray:
         """The votes as [classes, rows], each less a fraction by which the first of equals wins."""
-        return self._scores(kernel.count_votes(self.luts, rows.features, self.n_classes))
-
-    def _scores(self, counts: np.ndarray) -> np.ndarray:
+        counts = kernel.count_votes(self.luts, rows.features, self.n_classes)
         counts[0] += self.votes // 2 * (self.n_classes == 2)
         scores = counts - np.linspace(0, 0.5, self.n_classes, dtype=np.float32)[:, None]
         return scores - scores.max(0)
+
+    def mistakes(self, rows: Rows) -> np.ndarray:
+        return self.scores(rows).argmax(0) != rows.classes
 
     def learn(self, rows: Rows, size: int, price: float, rng: np.random.Generator) -> None:
         """Improve every LUT on about `size` rows, drawn by how much the votes doubt or miss them.
@@ -80,12 +81,10 @@ class Ballot:
             chances = np.minimum(1, chances * size / chances.sum())
         drawn = np.flatnonzero(rng.random(len(chances)) < chances)
         signals, by_row = kernel.signals_of(self.luts, rows.features, drawn)
-        odds, weights = odds.take(drawn, axis=1).clip(1e-20), 1 / (chances[drawn] * len(chances))
-        dither = rng.random(2 * len(drawn), np.float32)
-        softmax = odds, odds.sum(0), self.worth
-        batch = kernel.Batch(
-            signals, by_row, rows.classes[drawn], weights.astype(np.float32), *softmax, dither
-        )
+        odds, classes = odds.take(drawn, axis=1).clip(1e-20), rows.classes[drawn]
+        weights = (1 / (chances[drawn] * len(chances))).astype(np.float32)
+        softmax, dither = (odds, odds.sum(0), self.worth), rng.random(2 * len(drawn), np.float32)
+        batch = kernel.Batch(signals, by_row, classes, weights, *softmax, dither)
         cells = np.array([feature.cells for feature in self.features] + [1] * len(self._layers))
         order = np.concatenate([rng.permutation(len(self._layers)) for _ in range(SWEEPS)])
         kernel.sweep(self.luts, batch, order, price * cells, size // 6)

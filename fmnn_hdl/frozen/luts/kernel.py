@@ -19,47 +19,25 @@ inner = compiled(fastmath=True, error_model="numpy", no_cpython_wrapper=True, no
 
 
 class Luts(NamedTuple):
-    """LUTs in the order of their layers.
+    """LUTs in the order of their layers."""
 
-    Attributes
-    ----------
-    sources
-        The signals that each reads: [luts, inputs].
-    classes
-        The class that each votes for, or -1 if it is hidden.
-    reach
-        How many signals come before its layer.
-    """
-
-    sources: np.ndarray
+    sources: np.ndarray  # the signals that each reads: [luts, inputs]
     tables: np.ndarray
-    classes: np.ndarray
-    reach: np.ndarray
+    classes: np.ndarray  # the class that each votes for, or -1 if it is hidden
+    reach: np.ndarray  # how many signals come before its layer
 
 
 class Batch(NamedTuple):
-    """The rows of one sweep.
+    """The rows of one sweep."""
 
-    Attributes
-    ----------
-    signals, by_row
-        As [signals, rows], and those that a LUT may read as [rows + 1, signals].
-    odds, totals
-        The softmax's numerators, as [classes, rows], and their sums.
-    worth
-        The log odds that a vote adds.
-    dither
-        Twice as many random fractions as there are rows.
-    """
-
-    signals: np.ndarray
-    by_row: np.ndarray
+    signals: np.ndarray  # [signals, rows]
+    by_row: np.ndarray  # those that a LUT may read, as [rows + 1, signals]
     classes: np.ndarray
     weights: np.ndarray
-    odds: np.ndarray
-    totals: np.ndarray
-    worth: float
-    dither: np.ndarray
+    odds: np.ndarray  # the softmax's numerators: [classes, rows]
+    totals: np.ndarray  # their sums
+    worth: float  # the log odds that a vote adds
+    dither: np.ndarray  # twice as many random fractions as there are rows
 
 
 @inner
@@ -72,11 +50,12 @@ def _find_cases(signals: np.ndarray, sources: np.ndarray, cases: np.ndarray) -> 
 
 
 @inner
-def _look_up(table: np.uint64, cases: np.ndarray, results: np.ndarray) -> None:
-    low, high = np.uint32(table), np.uint32(table >> np.uint64(32))
+def _look_up(luts: Luts, lut: int, signals: np.ndarray, cases: np.ndarray, out: np.ndarray) -> None:
+    _find_cases(signals, luts.sources[lut], cases)
+    low, high = np.uint32(luts.tables[lut]), np.uint32(luts.tables[lut] >> np.uint64(32))
     for row in range(len(cases)):
         half = high if cases[row] & 32 else low
-        results[row] = 255 if half >> np.uint32(cases[row] & 31) & 1 else 0
+        out[row] = 255 if half >> np.uint32(cases[row] & 31) & 1 else 0
 
 
 @fast
@@ -89,8 +68,7 @@ def signals_of(luts: Luts, features: np.ndarray, rows: np.ndarray) -> tuple[np.n
         for row in range(len(rows)):
             signal[row] = feature[rows[row]]
     for lut in range(len(luts.tables)):
-        _find_cases(signals, luts.sources[lut], cases)
-        _look_up(luts.tables[lut], cases, signals[len(features) + lut])
+        _look_up(luts, lut, signals, cases, signals[len(features) + lut])
     by_row = np.empty((len(rows) + 1, luts.reach[-1]), np.int8)
     for start in range(0, len(rows), 64):
         for number in range(by_row.shape[1]):
@@ -113,8 +91,7 @@ def count_votes(luts: Luts, features: np.ndarray, n_classes: int) -> np.ndarray:
                 for row, value in enumerate(features[number, start : start + BLOCK]):
                     signal[row] = value
                 continue
-            _find_cases(signals, luts.sources[lut], cases)
-            _look_up(luts.tables[lut], cases, signal)
+            _look_up(luts, lut, signals, cases, signal)
             if luts.classes[lut] >= 0:
                 count = counts[luts.classes[lut], start : start + BLOCK]
                 for row in range(len(count)):
@@ -165,8 +142,7 @@ def _flip(
         for row in range(len(new)):
             old[row], new[row] = new[row], ~new[row]
         if later > lut:
-            _find_cases(batch.signals, luts.sources[later], cases)
-            _look_up(luts.tables[later], cases, new)
+            _look_up(luts, later, batch.signals, cases, new)
             voted = luts.classes[later]
         if voted >= 0:
             own = odds[voted]
@@ -284,10 +260,7 @@ def sweep(luts: Luts, batch: Batch, order: np.ndarray, prices: np.ndarray, sampl
     reads learns as a vote for some class, and so may become worth reading.
     """
     signals, first, rows = batch.signals, luts.reach[0], len(batch.classes)
-    before, odds = (
-        np.empty((len(luts.tables), rows), np.uint8),
-        np.empty(batch.odds.shape, np.float32),
-    )
+    before, odds = np.empty((len(luts.tables), rows), np.uint8), np.empty_like(batch.odds)
     cases, kept = np.empty(rows, np.uint8), np.empty(rows, np.uint8)
     gains, totals = np.empty(rows, np.float32), np.empty(rows, np.float32)
     rounded, costs = np.zeros(rows + 1, np.int16), np.empty(len(signals) + 8, np.float32)
@@ -301,9 +274,8 @@ def sweep(luts: Luts, batch: Batch, order: np.ndarray, prices: np.ndarray, sampl
         size = _gains_of_firing(gains, before[lut], batch.totals, totals, batch.weights)
         scale = np.float32(samples / (size + 1e-9))
         for row in range(rows):
-            rounded[row] = min(
-                max(np.floor(gains[row] * scale + dither[row]), -MOST_GAIN), MOST_GAIN
-            )
+            whole = np.floor(gains[row] * scale + dither[row])
+            rounded[row] = min(max(whole, -MOST_GAIN), MOST_GAIN)
         for k in range(width):
             costs[k] = prices[k] * (used[k] == 0)
         for slot, k in enumerate(sources):
@@ -316,8 +288,7 @@ def sweep(luts: Luts, batch: Batch, order: np.ndarray, prices: np.ndarray, sampl
         swaps = worth[1] - costs[signal] > worth[0] - costs[width + slot]
         luts.tables[lut], sources[slot] = tables[int(swaps)], signal if swaps else sources[slot]
 
-        _find_cases(signals, sources, cases)
-        _look_up(luts.tables[lut], cases, kept)
+        _look_up(luts, lut, signals, cases, kept)
         _settle(batch, before, changed, lut, kept)
         if is_read:
             _keep(kept, totals, batch.totals)

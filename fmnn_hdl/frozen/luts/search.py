@@ -7,13 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from fmnn_hdl.frozen.circuits.size import estimated_cells
-from fmnn_hdl.frozen.controls import Controls
 from fmnn_hdl.frozen.integer_network import BYTE_BITS, MAX_WIDTH, IntegerNetwork
 from fmnn_hdl.frozen.luts.ballot import SPARE_LUTS, Ballot, Rows
 from fmnn_hdl.frozen.luts.features import find_features
 from fmnn_hdl.frozen.luts.images import Image
 from fmnn_hdl.frozen.luts.neighbours import moved_rows
-from fmnn_hdl.frozen.trials import Fits, Fold, Teach, Trial, choice
+from fmnn_hdl.frozen.trials import Fits, Problem, Trial, choice
 
 logger = logging.getLogger(__name__)
 
@@ -32,31 +31,22 @@ RARITY = 5  # a class counts as if it had at least an even share of the rows ove
 class LutSearch:
     """Grows a network on each fold in step, and finishes the chosen size on all rows.
 
-    `teacher` gives the classes of moved rows, which otherwise keep those that they had.
+    A teacher gives the classes of all rows. With none, a moved row keeps the class that it had.
     """
 
-    def __init__(
-        self,
-        inputs: np.ndarray,
-        classes: np.ndarray,
-        n_classes: int,
-        controls: Controls,
-        teacher: Teach | None,
-        fits: Fits,
-        image: Image | None,
-    ) -> None:
-        self.inputs, self.classes, self.n_classes = inputs, classes, n_classes
-        self.controls, self.teacher, self.fits, self.image = controls, teacher, fits, image
-        self.rng = np.random.default_rng(controls.seed)
-        self.features = find_features(inputs, controls.input_bits or BYTE_BITS)
-        self.weights = np.maximum(
-            1, len(classes) / (RARITY * n_classes * np.bincount(classes)[classes])
-        )
+    def __init__(self, problem: Problem, fits: Fits, image: Image | None) -> None:
+        inputs, classes, self.n_classes, self.controls, self.teacher, self.folds = problem
+        self.inputs, self.classes = inputs, self.teacher(inputs) if self.teacher else classes
+        self.fits, self.image, self.rng = fits, image, np.random.default_rng(self.controls.seed)
+        self.features = find_features(inputs, self.controls.input_bits or BYTE_BITS)
+        sizes = np.bincount(self.classes)[self.classes]
+        self.weights = np.maximum(1, len(inputs) / (RARITY * self.n_classes * sizes))
         self.pool = int(np.clip(32 * len(inputs), 4096, max(40_000, min(3 * len(inputs), 200_000))))
         self._ballots: dict[int, Ballot] = {}
 
-    def trials(self, folds: list[Fold]) -> list[Trial]:
+    def trials(self) -> list[Trial]:
         """Each size that fits, up to a little past the best."""
+        folds = self.folds
         learned = [self._rows(fold.learned) for fold in folds]
         held = [Rows.of(self.features, self.inputs[x], self.classes[x]) for _, x in folds]
         weights = self.weights[np.concatenate([fold.held_out for fold in folds])]
@@ -70,10 +60,8 @@ class LutSearch:
             for size in self._batches(BATCHES, most=4 * len(self.inputs)):
                 for ballot, rows in zip(grown, learned, strict=True):
                     self._learn(ballot, rows, size)
-                wrong = [
-                    x.scores(y).argmax(0) != y.classes for x, y in zip(grown, held, strict=True)
-                ]
-                errors.append(np.average(np.concatenate(wrong), weights=weights))
+                wrong = np.concatenate([*map(Ballot.mistakes, grown, held)])
+                errors.append(np.average(wrong, weights=weights))
             if self.fits(network := grown[0].network(self.inputs.shape[1])):
                 ballots, self._ballots[votes] = grown, grown[0]
                 error = float(np.mean(errors[-SCORED_BATCHES:]))
@@ -127,11 +115,9 @@ class LutSearch:
         inputs, classes, weights = self.inputs[real], self.classes[real], self.weights[real]
         kept = self.rng.permutation(len(real))[: self.pool // 2]
         chosen = self.rng.choice(len(real), self.pool - len(kept), p=weights / weights.sum())
-        moved = (
-            moved_rows(inputs, classes, chosen, self.image, self.rng)
-            if self.controls.held_out
-            else inputs[chosen]
-        )
+        moved = inputs[chosen]
+        if self.controls.held_out:
+            moved = moved_rows(inputs, classes, chosen, self.image, self.rng)
         taught = self.teacher(moved) if self.teacher else classes[chosen]
         order = self.rng.permutation(self.pool)
         rows = np.vstack([inputs[kept], moved])[order]

@@ -27,6 +27,8 @@ class SigmoidNetwork:
         Every weight and bias in one vector, which `layers` unpacks.
     """
 
+    steepness = 1.0
+
     def __init__(self, shape: Sequence[int], *, classifies: bool, skip: Sequence[bool]) -> None:
         self.classifies = classifies
         starts = np.cumsum([0, *shape]).tolist()
@@ -49,21 +51,15 @@ class SigmoidNetwork:
             vector[s].reshape(shape) for s, shape in zip(self._spans, self._shapes, strict=True)
         ]
 
-    def absorb(self, matrix: np.ndarray) -> None:
-        """Change the weights, so that it answers `inputs` as it now answers `inputs @ matrix`."""
-        for layer, sources in zip(self.layers(self.parameters), self.sources, strict=True):
-            if sources.start == 0:
-                layer[:, : len(matrix)] = layer[:, : len(matrix)] @ matrix.T
-
-    def signals(self, parameters: np.ndarray, inputs: np.ndarray, steepness: float) -> np.ndarray:
+    def signals(self, parameters: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """The inputs, every hidden neuron and the outputs, as [signals, rows]."""
         signals = np.empty((self.neurons[-1].stop, len(inputs)), parameters.dtype)
         signals[: inputs.shape[1]] = inputs.T
         layers = zip(self.layers(parameters), self.sources, self.neurons, strict=True)
         for layer, sources, neurons in layers:
             sums = layer[:, :-1] @ signals[sources] + layer[:, -1:]
-            is_output = neurons is self.neurons[-1]
-            signals[neurons] = sums if is_output else 0.5 + 0.5 * np.tanh(sums * (steepness / 2))
+            hidden = neurons is not self.neurons[-1]
+            signals[neurons] = 0.5 + 0.5 * np.tanh(sums * (self.steepness / 2)) if hidden else sums
         return signals
 
     def answers(self, outputs: np.ndarray) -> np.ndarray:
@@ -72,20 +68,14 @@ class SigmoidNetwork:
             return outputs.T
         return expit(outputs.T) if len(outputs) == 1 else softmax(outputs.T, axis=1)
 
-    def predict(self, inputs: np.ndarray, steepness: float) -> np.ndarray:
-        return self.answers(self.signals(self.parameters, inputs, steepness)[self.neurons[-1]])
+    def predict(self, inputs: np.ndarray) -> np.ndarray:
+        return self.answers(self.signals(self.parameters, inputs)[self.neurons[-1]])
 
     def gradient(
-        self,
-        parameters: np.ndarray,
-        inputs: np.ndarray,
-        targets: np.ndarray,
-        *,
-        steepness: float,
-        derivative_offset: float,
+        self, parameters: np.ndarray, inputs: np.ndarray, targets: np.ndarray, offset: float
     ) -> np.ndarray:
-        """The slope of the mean loss. The offset keeps saturated neurons learning."""
-        signals = self.signals(parameters, inputs, steepness)
+        """The slope of the mean loss. A derivative `offset` keeps saturated neurons learning."""
+        signals = self.signals(parameters, inputs)
         errors, gradient = np.zeros_like(signals), np.empty_like(parameters)
         outputs = self.neurons[-1]
         errors[outputs] = (self.answers(signals[outputs]) - targets).T / len(inputs)
@@ -93,7 +83,7 @@ class SigmoidNetwork:
         for layer, slopes, sources, neurons in reversed(list(zip(*parts, strict=True))):
             error, fired = errors[neurons], signals[neurons]
             if neurons is not outputs:
-                error *= steepness * (fired * (1 - fired) + derivative_offset)
+                error *= self.steepness * (fired * (1 - fired) + offset)
             slopes[:, :-1], slopes[:, -1] = error @ signals[sources].T, error.sum(1)
             if neurons is not self.neurons[0]:
                 errors[sources] += layer[:, :-1].T @ error

@@ -29,10 +29,8 @@ class Design(NamedTuple):
         return (1 << self.weight_bits - 1) - 1
 
     def __str__(self) -> str:
-        return (
-            f"{','.join(map(str, self.hidden))} step neurons, "
-            f"{self.input_bits}-bit inputs and {self.weight_bits}-bit weights"
-        )
+        widths = f"{self.input_bits}-bit inputs and {self.weight_bits}-bit weights"
+        return f"{','.join(map(str, self.hidden))} step neurons, {widths}"
 
 
 def train_student(
@@ -57,21 +55,16 @@ def train_student(
     steps = int(np.clip(4 * len(net.parameters) ** 0.5, 25, 150))
     schedule = np.geomspace(controls.steepness, controls.final_steepness, STAGES).tolist()
     for stage, steepness in enumerate(schedule):
+        net.steepness = steepness
         if stage <= FLOAT_STAGES:
-            _standardize(net, inputs[:512], steepness, centre=stage == 0)
+            _standardize(net, inputs[:512], centre=stage == 0)
         if stage == FLOAT_STAGES:
             _choose_grid(net, limit, grid, rounds)
         rate = controls.learning_rate * min(2, 3 * (1 - stage / STAGES))
         reach, shrink = np.where(rounds, (limit + 0.49) * grid, np.inf), rate * pull
         for rows in rng.integers(len(inputs), size=(steps, BATCH)):
-            gradient = net.gradient(
-                rounded(),
-                inputs[rows],
-                training.targets[rows],
-                steepness=steepness,
-                derivative_offset=controls.derivative_offset,
-            )
-            descent.step(gradient, rate)
+            batch = inputs[rows], training.targets[rows]
+            descent.step(net.gradient(rounded(), *batch, controls.derivative_offset), rate)
             sizes = np.minimum(np.maximum(np.abs(net.parameters) - shrink, 0), reach)
             np.copysign(sizes, net.parameters, out=net.parameters)
     layers = _integer_layers(net.layers(rounded() / grid), half, training.classifies)
@@ -79,12 +72,10 @@ def train_student(
     return IntegerNetwork(input_bits=input_bits, layers=tuple(layers), classifies=True)
 
 
-def _standardize(
-    net: SigmoidNetwork, inputs: np.ndarray, steepness: float, *, centre: bool
-) -> None:
+def _standardize(net: SigmoidNetwork, inputs: np.ndarray, *, centre: bool) -> None:
     """Scale each hidden sum to a deviation of 1, or shrinking weights would undo a rising λ."""
     for layer, sources in zip(net.layers(net.parameters)[:-1], net.sources, strict=False):
-        sums = layer[:, :-1] @ net.signals(net.parameters, inputs, steepness)[sources]
+        sums = layer[:, :-1] @ net.signals(net.parameters, inputs)[sources]
         if centre:
             layer[:, -1] -= sums.mean(1)
         layer /= np.maximum(sums.std(1, keepdims=True), 0.1)
@@ -109,13 +100,9 @@ def _choose_grid(net: SigmoidNetwork, limit: int, grid: np.ndarray, rounds: np.n
 def _integer_layers(layers: list[np.ndarray], half: int, classifies: bool) -> list[IntegerLayer]:
     # The first layer learned from (x + 0.5) / half.
     layers[0][:, -1] = layers[0][:, -1] * half + layers[0][:, :-1].sum(1) / 2
-    steps = [
-        IntegerLayer.of(np.rint(each[:, :-1]), np.ceil(each[:, -1]), bits=1) for each in layers[:-1]
-    ]
-    weights, biases = np.rint(layers[-1][:, :-1]), layers[-1][:, -1]
+    *hidden, last = layers
+    steps = [IntegerLayer.of(np.rint(x[:, :-1]), np.ceil(x[:, -1]), bits=1) for x in hidden]
+    weights, biases = np.rint(last[:, :-1]), (np.ceil if len(last) == 1 else np.rint)(last[:, -1])
     if not classifies:  # a placeholder that reads every neuron, so that none is pruned as idle
-        return [*steps, IntegerLayer.of(np.ones_like(weights), np.zeros_like(biases), skip=True)]
-    return [
-        *steps,
-        IntegerLayer.of(weights, np.ceil(biases) if len(biases) == 1 else np.rint(biases)),
-    ]
+        weights[:], biases[:] = 1, 0
+    return [*steps, IntegerLayer.of(weights, biases, skip=not classifies)]

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmnn_hdl.frozen.controls import Controls
 from fmnn_hdl.frozen.reference import winners
 from fmnn_hdl.frozen.steps.backprop import Adam, SigmoidNetwork
-from fmnn_hdl.frozen.trials import Fold
+from fmnn_hdl.frozen.trials import Fold, Problem
 
 BATCH = 64
 CHECKS = 20
@@ -34,50 +33,47 @@ class Teacher(NamedTuple):
     """Float networks, with their mean squared error and wrong classes on held-out rows."""
 
     members: list[SigmoidNetwork]
-    steepness: float
-    error: float
-    wrong: int
+    whitening: np.ndarray | None
+    error: float = 0.0
+    wrong: int = 0
+
+    def seen(self, inputs: np.ndarray) -> np.ndarray:
+        """Input bytes, as the members read them."""
+        scaled = inputs.astype(np.float32) / 128
+        return scaled if self.whitening is None else scaled @ self.whitening
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:
-        scaled = inputs.astype(np.float32) / 128
-        return np.mean([member.predict(scaled, self.steepness) for member in self.members], 0)
+        seen = self.seen(inputs)
+        return np.mean([member.predict(seen) for member in self.members], 0)
 
 
-def train_teacher(
-    inputs: np.ndarray,
-    targets: np.ndarray,
-    splits: list[Fold],
-    *,
-    classifies: bool,
-    controls: Controls,
-    rng: np.random.Generator,
-) -> Teacher:
+def train_teacher(problem: Problem, rng: np.random.Generator) -> Teacher:
     """Train by each recipe. Take the smooth one unless held-out rows reject it, or else the best.
 
-    There is a member for each fold, which keeps the weights that answered its held-out rows best.
+    The targets are as in `DistillationSet`. Each fold gives a member, which keeps the weights that
+    answered its held-out rows best.
 
     Input noise hides a rare class, yet adds too few wrong rows to be rejected. So a table with a
     rare class gets none, and its recipe is chosen by squared error, which also counts doubt.
     """
-    holds_out = len(splits[0].learned) < len(inputs)
-    scaled = inputs.astype(np.float32) / 128
+    inputs, targets, n_classes, _, _, folds = problem
+    holds_out = len(folds[0].learned) < len(inputs)
+    wanted = np.vstack([targets[fold.held_out] for fold in folds])
 
     def trained(recipe: Recipe) -> Teacher:
-        members, found = [], []
-        matrix = _whitening(scaled) if recipe.whitens else None
-        seen = scaled if matrix is None else scaled @ matrix
-        for learned, held_out in splits:
-            members.append(
-                _member(seen, targets, learned, held_out, recipe, classifies, controls, rng)
-            )
-            if matrix is not None:
-                members[-1].absorb(matrix)
-            found.append(members[-1].predict(scaled[held_out], recipe.steepness))
-        answers, wanted = np.vstack(found), np.vstack([targets[rows] for _, rows in splits])
-        wrong = int(np.count_nonzero(winners(answers - 0.5) != winners(wanted - 0.5)))
-        return Teacher(members, recipe.steepness, float(np.square(answers - wanted).mean()), wrong)
+        blank = Teacher([], _whitening(inputs) if recipe.whitens else None)
+        seen = blank.seen(inputs)
+        members = [_member(problem._replace(inputs=seen), fold, recipe, rng) for fold in folds]
+        found = np.vstack(
+            [x.predict(seen[y.held_out]) for x, y in zip(members, folds, strict=True)]
+        )
+        wrong = np.count_nonzero(winners(found - 0.5) != winners(wanted - 0.5))
+        return Teacher(
+            members, blank.whitening, float(np.square(found - wanted).mean()), int(wrong)
+        )
 
-    noiseless = not classifies or _has_rare_class(targets)
+    _, sizes = np.unique(winners(targets - 0.5), return_counts=True)
+    noiseless = not n_classes or RARITY * len(sizes) * sizes.min() < len(targets)
     recipes = [PLAIN, INTRICATE]
     if holds_out and 1 < inputs.shape[1] <= MOST_WHITENED:
         recipes.append(WHITENED._replace(noise=0) if noiseless else WHITENED)
@@ -98,23 +94,13 @@ def _whitening(inputs: np.ndarray) -> np.ndarray:
     return ((axes * gains) @ axes.T).astype(np.float32)
 
 
-def _has_rare_class(targets: np.ndarray) -> bool:
-    _, sizes = np.unique(winners(targets - 0.5), return_counts=True)
-    return bool(RARITY * len(sizes) * sizes.min() < len(targets))
-
-
 def _member(
-    inputs: np.ndarray,
-    targets: np.ndarray,
-    learned: np.ndarray,
-    held_out: np.ndarray,
-    recipe: Recipe,
-    classifies: bool,
-    controls: Controls,
-    rng: np.random.Generator,
+    problem: Problem, fold: Fold, recipe: Recipe, rng: np.random.Generator
 ) -> SigmoidNetwork:
+    (inputs, targets, n_classes, controls, *_), (learned, held_out) = problem, fold
     shape = inputs.shape[1], 32 if targets.shape[1] < 5 else 64, targets.shape[1]
-    net = SigmoidNetwork(shape, classifies=classifies, skip=[False, not classifies])
+    net = SigmoidNetwork(shape, classifies=n_classes > 0, skip=[False, not n_classes])
+    net.steepness = recipe.steepness
     net.parameters[:] = rng.uniform(-1, 1, len(net.parameters)) * controls.initial_range
     net.layers(net.parameters)[-1][:] *= 0.1
     steps = recipe.length * int(np.clip(len(learned) // CHECKS, 40, 300))
@@ -124,16 +110,9 @@ def _member(
             batch = inputs[rows]
             if recipe.noise:
                 batch += recipe.noise * rng.standard_normal(batch.shape, np.float32)
-            gradient = net.gradient(
-                net.parameters,
-                batch,
-                targets[rows],
-                steepness=recipe.steepness,
-                derivative_offset=controls.derivative_offset,
-            )
-            descent.step(gradient, controls.learning_rate * (1 - check / CHECKS))
-        found = net.predict(inputs[held_out], recipe.steepness)
-        error = np.square(found - targets[held_out]).mean()
+            slopes = net.gradient(net.parameters, batch, targets[rows], controls.derivative_offset)
+            descent.step(slopes, controls.learning_rate * (1 - check / CHECKS))
+        error = np.square(net.predict(inputs[held_out]) - targets[held_out]).mean()
         if error < least:
             best, least = net.parameters.copy(), error
     net.parameters = best
