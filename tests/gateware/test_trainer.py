@@ -40,7 +40,7 @@ class StandIn(wiring.Component):
 
 
 def sample(row):
-    return [row, 255 - row, row % 2]
+    return [row % 256, 255 - row % 256, row % 2]
 
 
 class Bench:
@@ -89,6 +89,14 @@ def test_a_store_filled_to_its_last_byte_gives_the_same_order(rows):
     bench = Bench(rows, capacity=rows)
     bench.send(*begin_commands(rows, 4095), *train_commands(Schedule(rows)))
     assert bench.rows == SampleOrder(rows, 4095).take(rows).tolist()
+
+
+@pytest.mark.parametrize("rows", [513, 2049, 4097])
+def test_a_large_tables_order_is_right_from_its_first_row(rows):
+    """The mask of row numbers must spread from its top bit before a SEED straight after ROWS."""
+    bench = Bench(rows, capacity=rows)
+    bench.send(*begin_commands(rows, 127), *train_commands(Schedule(3)))
+    assert bench.rows == (SampleOrder(rows, 127).take(3) % 256).tolist()
 
 
 def test_the_order_goes_on_between_schedules_until_a_seed_restarts_it():

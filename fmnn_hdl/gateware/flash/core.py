@@ -91,7 +91,7 @@ class FlashCore(Core):
             m.d.sync += word.eq(Cat(nor.read, word))
         marks = [Signal(MARK_BITS, name=f"mark_{n}", reset_less=True) for n in range(2)]
         newer = delayed(m, _is_mark(marks[1]) & (marks[0] != _next_mark(marks[1])), name="newer")
-        mark = delayed(m, _next_mark(Mux(slot, marks[0], marks[1])), name="next_mark")
+        mark = _next_mark(delayed(m, Mux(slot, marks[0], marks[1]), name="other_mark"))
         part, entered, in_body, differs, restart = self._stream(m, word, mark, writing, amending)
         m.d.sync += nor.last.eq(marking | amending | part[-1])
 
@@ -202,8 +202,11 @@ class FlashCore(Core):
         sizes = [1, HEADER_WORDS - 1, *(section.words for section in self._sections), 1, 1]
         part = Signal(len(sizes), init=1, reset_less=True)  # a reset leads to `restart`
         differs, restart = Signal(), Signal()
-        ends = Cat(reached(nor.offset, end - 1) for end in accumulate(sizes))
-        ending = delayed(m, (delayed(m, ends, name="ends") & part).any(), name="ending")
+        ends = Cat(
+            delayed(m, reached(nor.offset, end - 1), name="at_end") if size > 1 else 1
+            for size, end in zip(sizes, accumulate(sizes), strict=True)
+        )
+        ending = delayed(m, (ends & part).any(), name="ending")
         in_body, in_crc = Signal(reset_less=True), Signal(reset_less=True)
         with m.If(part_done := delayed(m, nor.ready & ending, name="part_done")):
             m.d.sync += [part.eq(part << 1), in_body.eq(part[1:-3].any())]

@@ -1,8 +1,10 @@
 """Handing commands on to an inner core, and its answers back."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
-from amaranth.hdl import Module, Mux, Signal, Value, ValueLike
+from amaranth.hdl import Const, Elaboratable, Module, Mux, Signal, Value, ValueLike
 
 from fmnn_hdl.gateware.commands import Command, Core, Op, Opcode, is_command
 from fmnn_hdl.gateware.parts.ports import forward
@@ -24,7 +26,7 @@ def predict_on(m: Module, outer: Core, inner: Core, op: Opcode) -> Signal:
     return in_hand
 
 
-class Forwarder:
+class Forwarder(Elaboratable):
     """Adds to `m` the logic that joins a stage's streams to those of the core inside it.
 
     Each command is handed on a clock late, and the next is taken once the inner core is idle. A
@@ -40,7 +42,7 @@ class Forwarder:
     def __init__(
         self, m: Module, outer: Core, inner: Core, keeps: Sequence[Opcode] = (), held: bool = False
     ) -> None:
-        m.submodules.core = inner
+        m.submodules.core, m.submodules.forwarder = inner, self
         given, sent, answers = outer.commands, inner.commands, inner.answers
         self._m, self._outer, self._sent, self.given = m, outer, sent, given
         self.taking, self.held = given.valid & given.ready, Signal(init=held)
@@ -52,6 +54,7 @@ class Forwarder:
         self.reply_word = Signal(16)  # what `reply` answers; steady until that is taken
         self._holding, self._sending, self._replying = Signal(), Signal(), Signal()
         self._own = Signal(Command)
+        self._words: list[Value] = []
 
         handed_on = self.taking & ~is_command(given.payload, *keeps)
         m.d.sync += [
@@ -101,7 +104,8 @@ class Forwarder:
     def send(self, op: Opcode | ValueLike, data: ValueLike = 0) -> Value:
         """Give the inner core a command, while holding. `op` may also be a whole word."""
         word = op.word if isinstance(op, Opcode) else op
-        self._m.d.comb += [self._sending.eq(1), self._own.eq(word | Value.cast(data))]
+        self._words.append(offered := Signal(16))
+        self._m.d.comb += [self._sending.eq(1), offered.eq(word | Value.cast(data))]
         return ~self._sent.valid
 
     def reply(self) -> Value:
@@ -116,3 +120,9 @@ class Forwarder:
         with self._m.If(finished):
             self._m.d.sync += self.held.eq(0)
         return finished
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        # A stage sends one word at a time, and an OR takes fewer cells than an order among them.
+        m.d.comb += self._own.eq(reduce(or_, self._words, Const(0)))
+        return m

@@ -1,21 +1,22 @@
 """Rows that wait their turn, with runs of zeros kept short."""
 
-from amaranth.hdl import Module, Mux, Signal
-from amaranth.lib import wiring
+from amaranth.hdl import Module, Mux, Signal, Value
 
-from fmnn_hdl.gateware.commands import (
-    EXTENDED_DATA_BITS,
-    Command,
-    Core,
-    ExtendedOp,
-    Op,
-    command,
-    is_command,
-)
-from fmnn_hdl.gateware.parts.memory import scratch_memory
+from fmnn_hdl.gateware.commands import EXTENDED_DATA_BITS, Command, Core, ExtendedOp, Op, is_command
+from fmnn_hdl.gateware.parts.memory import read, scratch_memory, write
+from fmnn_hdl.gateware.parts.ports import forward
 from fmnn_hdl.gateware.pulse import delayed
 
 QUEUED_COMMANDS = 1024
+
+
+def countdown(m: Module, word: Command, counting: Signal, step: Value) -> Signal:
+    """Whether steps are left, of as many as `word` had in its data byte before `counting` rose."""
+    start, left, any_left = word.data[:EXTENDED_DATA_BITS], Signal(EXTENDED_DATA_BITS), Signal()
+    with m.If(step | ~counting):  # as the addend, `counting` needs no input of its own in a cell
+        m.d.sync += left.eq(Mux(counting, left + counting.replicate(len(left)), start))
+        m.d.sync += any_left.eq(Mux(counting, any_left & left[1:].any(), start.any()))
+    return any_left
 
 
 class RowQueue(Core):
@@ -23,74 +24,47 @@ class RowQueue(Core):
 
     It also carries out ZEROS. Commands reach the core in order, and any that is not part of a row
     to learn is finished before the next is taken. A reset drops the rows that wait.
-
-    Parameters
-    ----------
-    core : Core
-    depth : int
-        Commands that can wait; a power of two.
     """
 
     def __init__(self, core: Core, *, depth: int = QUEUED_COMMANDS) -> None:
-        if depth < 2 or depth.bit_count() != 1:
-            raise ValueError(f"a queue's depth must be a power of two from 2, not {depth}")
-        self._core, self._depth = core, depth
+        self._core, self._depth = core, depth  # a power of two
         super().__init__()
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.core = core = self._core
-        wiring.connect(m, core.answers, wiring.flipped(self.answers))
+        forward(m, self, core, "answers")
         given, sent = self.commands, core.commands
 
         # Amaranth's FIFO moves a word on every clock, which would make it the slowest path of a
         # board. These flags may lag a clock, since a command takes four to come and two to go.
         m.submodules.ring = ring = scratch_memory(Command, self._depth)
-        read, write = ring.read_port(), ring.write_port()
-        front = Signal(range(2 * self._depth))
-        back = Signal(range(2 * self._depth))
-        waiting, full = Signal(name="waiting"), Signal(name="full")
-        writing, written = Signal(name="writing"), Signal(name="written")
-        taken, arrived = given.valid & given.ready, delayed(m, given.payload, name="arrived")
+        front, back = Signal(range(2 * self._depth)), Signal(range(2 * self._depth))
+        waiting, full, written, counted = Signal(), Signal(), Signal(), Signal()
+        write(m, ring, back, given.payload, taken := given.valid & given.ready)
         m.d.sync += [
-            writing.eq(taken),
-            written.eq(writing),
-            back.eq(back + writing),
+            written.eq(taken),
+            counted.eq(written),
+            back.eq(back + written),
             front.eq(front + (waiting & ~sent.valid)),
             waiting.eq(front != back),
             full.eq(front ^ back == self._depth),
         ]
-        m.d.comb += [
-            write.addr.eq(back),
-            write.data.eq(arrived),
-            write.en.eq(writing),
-            read.addr.eq(front),
-        ]
 
-        of_row = arrived.op.matches(Op.REWIND, Op.VALUE, Op.LEARN)
-        of_row |= is_command(arrived, ExtendedOp.ZEROS)
+        of_row = is_command(given.payload, Op.REWIND, Op.VALUE, Op.LEARN, ExtendedOp.ZEROS)
         finishing = Signal(init=1)  # also after a reset, for a core that takes a while to start
-        idle = ~written & ~waiting & ~sent.valid & sent.ready
+        idle = ~counted & ~waiting & ~sent.valid & sent.ready
         m.d.sync += [
-            finishing.eq(Mux(writing, ~of_row, finishing & ~idle)),
-            given.ready.eq(~(taken | writing | written | finishing | full)),
+            finishing.eq(Mux(written, ~delayed(m, of_row, name="of_row"), finishing & ~idle)),
+            given.ready.eq(~(taken | written | counted | finishing | full)),
         ]
 
-        zeros = Signal(EXTENDED_DATA_BITS, reset_less=True)  # to send after this one
-        in_run, has_more, head = Signal(), Signal(), read.data
+        head, in_run = read(m, ring, front), Signal()
+        has_more = countdown(m, head, sent.valid, step=sent.ready)
         with m.If(~sent.valid):
             is_zeros = is_command(head, ExtendedOp.ZEROS)
-            m.d.sync += [
-                sent.valid.eq(waiting),
-                sent.payload.eq(Mux(is_zeros, command(Op.VALUE), head)),
-                zeros.eq(head.data),
-                in_run.eq(is_zeros),
-                has_more.eq(head.data[:EXTENDED_DATA_BITS].any()),
-            ]
+            m.d.sync += [sent.valid.eq(waiting), in_run.eq(is_zeros)]
+            m.d.sync += sent.payload.eq(Mux(is_zeros, Op.VALUE.word, head))
         with m.Elif(sent.ready):
-            m.d.sync += [
-                sent.valid.eq(in_run & has_more),
-                zeros.eq(zeros - 1),
-                has_more.eq(zeros != 1),
-            ]
+            m.d.sync += sent.valid.eq(in_run & has_more)
         return m

@@ -1,9 +1,12 @@
 """Rows that come over the link with two columns or more in a word."""
 
 from amaranth.hdl import Module, Mux, Signal
-from amaranth.lib import data, wiring
+from amaranth.lib import data
 
-from fmnn_hdl.gateware.commands import EXTENDED_DATA_BITS, Core, ExtendedOp, Op, is_command
+from fmnn_hdl.gateware.commands import Core, ExtendedOp, Op, is_command
+from fmnn_hdl.gateware.link.queue import countdown
+from fmnn_hdl.gateware.parts.ports import forward
+from fmnn_hdl.gateware.pulse import delayed
 
 SMALL_BITS = 7
 # `first` is a column, or with `run` a number of zero columns, less one. `second` is a column.
@@ -23,18 +26,17 @@ class Unpacker(Core):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.core = core = self._core
-        wiring.connect(m, core.answers, wiring.flipped(self.answers))
+        forward(m, self, core, "answers")
         given, sent, pair = self.commands, core.commands, PAIR(self.commands.payload.as_value())
         taken = given.valid & given.ready
 
         # A word is decoded on the clock after it was taken, since it comes from a block RAM.
-        left, counting = Signal(EXTENDED_DATA_BITS), Signal()
         arrived, owing, second = Signal(), Signal(), Signal(SMALL_BITS, reset_less=True)
-        packed = counting & pair.packed
-        opening = ~owing & is_command(sent.payload, ExtendedOp.PACKED)
+        opening = is_command(sent.payload, ExtendedOp.PACKED)
+        counting = delayed(m, ~(arrived & opening), name="counting")
+        packed = pair.packed & countdown(m, sent.payload, counting, step=arrived)
         m.d.sync += [
             arrived.eq(taken),
-            counting.eq(left != 0),
             given.ready.eq(~taken & ~arrived & ~sent.valid & sent.ready),
         ]
         with m.If(given.ready):
@@ -45,5 +47,4 @@ class Unpacker(Core):
             m.d.sync += [sent.payload.eq(Op.VALUE.word | second), sent.valid.eq(owing), owing.eq(0)]
         with m.If(arrived):
             m.d.sync += sent.valid.eq(~opening)
-            m.d.sync += left.eq(Mux(opening, sent.payload.data, left - counting))
         return m

@@ -22,19 +22,6 @@ def times(m: Module, value: Value, constant: int, width: int) -> tuple[Value, in
     return total[:width], max(len(rest) - 1, 0)
 
 
-def _smeared(m: Module, value: Value) -> Value:
-    """`value` with all bits set below its highest, two clocks later.
-
-    It goes by groups of four bits, since synthesis would make one long chain of gates.
-    """
-    bits = []
-    for start in range(0, len(value), 4):
-        group, above = value[start : start + 4], value[start + 4 :]
-        large = delayed(m, above.any(), name="large") if len(above) else 0
-        bits += [group[bit:].any() | large for bit in range(len(group))]
-    return delayed(m, Cat(bits), name="mask")
-
-
 class Shuffler(Block):
     """Visits every row once a pass, in an order that depends on the seed and row count alone.
 
@@ -47,7 +34,7 @@ class Shuffler(Block):
         super().__init__(
             last=In(index),
             seed=In(SEED_BITS),
-            restart=In(1),  # it must follow a change of `last`
+            restart=In(1),  # it must follow a change of `last`, a clock later or more
             row=Out(index),
             found=Out(1),
             next=In(1),
@@ -57,13 +44,16 @@ class Shuffler(Block):
         m = Module()
         row, width = self.row, len(self.row)
         seed = Signal(min(SEED_BITS, width - 1))
-        mask = _smeared(m, self.last)
+        # `last` with all bits set below its highest. They spread by three bits a clock.
+        mask = Signal(width, reset_less=True)
+        m.d.sync += mask.eq(self.last | self.last >> 1 | self.last >> 2 | mask >> 3)
         scaled = delayed(m, times(m, row, ORDER_MULTIPLIER, width)[0], name="scaled")
-        exists = delayed(m, ~(row + ~self.last)[width], name="exists")
+        exists = delayed(m, (Cat(1, self.last) + Cat(1, ~row))[-1], name="exists")
 
-        turn = Signal(4, init=1)  # one-hot: scale, add, compare, decide
-        m.d.sync += turn.eq(Cat(turn[-1] & ~exists | self.next, turn))
-        with m.If(turn[1]):
+        # One-hot: after a restart, any further clocks for the mask; scale, add, compare, decide.
+        turn = Signal(4 + max((width - 7) // 3, 0), init=1)
+        m.d.sync += turn.eq(turn << 1 | (turn[-1] & ~exists | self.next) << len(turn) - 4)
+        with m.If(turn[-3]):
             m.d.sync += row.eq(scaled + Cat(1, seed) & mask)
         with m.If(turn[-1] | self.next):
             m.d.sync += self.found.eq(exists & ~self.next)

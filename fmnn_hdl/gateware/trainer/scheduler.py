@@ -4,7 +4,7 @@ from amaranth.hdl import Cat, Module, Signal, Value
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.commands import DATA_BITS, Run
-from fmnn_hdl.gateware.parts.adders import stepped_or_loaded
+from fmnn_hdl.gateware.parts.adders import stepped, stepped_or_loaded
 from fmnn_hdl.gateware.parts.ports import Block, wires_in, wires_out
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.spec import MAX_STAGE
@@ -53,7 +53,7 @@ class Scheduler(Block):
                 self.scoring.eq(run.scoring),
             ]
         with m.Elif(closing):
-            m.d.sync += [self.rate.eq(self.rate + 1), self.stages.eq(self.stages - 1)]
+            m.d.sync += [self.rate.eq(stepped(self.rate)), self.stages.eq(~stepped(~self.stages))]
         with m.Elif(ending & self.idle):
             m.d.sync += self.stages.eq(0)
         return m

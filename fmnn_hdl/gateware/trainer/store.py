@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from amaranth.hdl import Cat, Module, Mux
+from amaranth.hdl import Const, Module, Mux
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.parts.checks import check_at_least
@@ -65,7 +65,7 @@ class SpramStore(Store):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         high_byte, row, block = self.addr[0], self.addr[1:15], self.addr[15:]
-        words = []
+        was_high, byte = delayed(m, high_byte, name="was_high"), Const(0, 8)
         for index in range(-(-self.size * SPRAM_BLOCKS // SpramStore.size)):
             m.submodules[f"block_{index}"] = spram = Spram()
             m.d.comb += [
@@ -74,10 +74,8 @@ class SpramStore(Store):
                 spram.nibbles.eq(Mux(high_byte, 0b1100, 0b0011)),
                 spram.write.eq(self.write & (block == index)),
             ]
-            words.append(spram.read_data)
-        # The blocks lie in pairs at two corners, so a pair's byte is chosen and registered first.
-        place = delayed(m, Cat(high_byte, block), name="place")
-        pairs = [Cat(words[n : n + 2]).word_select(place[:2], 8) for n in range(0, len(words), 2)]
-        pair = delayed(m, place[2:], name="pair")
-        m.d.comb += self.read_data.eq(delayed(m, Cat(pairs), name="bytes").word_select(pair, 8))
+            # The blocks lie far apart, so each has a register. Clearing it spares a multiplexer.
+            elsewhere = delayed(m, block != index, name="elsewhere")
+            byte |= delayed(m, spram.read_data.word_select(was_high, 8), clear=elsewhere)
+        m.d.comb += self.read_data.eq(byte)
         return m
