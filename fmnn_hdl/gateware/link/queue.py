@@ -10,9 +10,9 @@ from fmnn_hdl.gateware.pulse import delayed
 QUEUED_COMMANDS = 1024
 
 
-def countdown(m: Module, word: Command, counting: Signal, step: Value) -> Signal:
-    """Whether steps are left, of as many as `word` had in its data byte before `counting` rose."""
-    start, left, any_left = word.data[:EXTENDED_DATA_BITS], Signal(EXTENDED_DATA_BITS), Signal()
+def countdown(m: Module, word: Value, counting: Signal, step: Value) -> Signal:
+    """Whether steps are left, of as many as the low byte of `word` said before `counting` rose."""
+    start, left, any_left = word[:EXTENDED_DATA_BITS], Signal(EXTENDED_DATA_BITS), Signal()
     with m.If(step | ~counting):  # as the addend, `counting` needs no input of its own in a cell
         m.d.sync += left.eq(Mux(counting, left + counting.replicate(len(left)), start))
         m.d.sync += any_left.eq(Mux(counting, any_left & left[1:].any(), start.any()))
@@ -60,7 +60,7 @@ class RowQueue(Core):
         ]
 
         head, in_run = read(m, ring, front), Signal()
-        has_more = countdown(m, head, sent.valid, step=sent.ready)
+        has_more = countdown(m, head.data, sent.valid, step=sent.ready)
         with m.If(~sent.valid):
             is_zeros = is_command(head, ExtendedOp.ZEROS)
             m.d.sync += [sent.valid.eq(waiting), in_run.eq(is_zeros)]

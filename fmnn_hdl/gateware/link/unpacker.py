@@ -34,7 +34,7 @@ class Unpacker(Core):
         arrived, owing, second = Signal(), Signal(), Signal(SMALL_BITS, reset_less=True)
         opening = is_command(sent.payload, ExtendedOp.PACKED)
         counting = delayed(m, ~(arrived & opening), name="counting")
-        packed = pair.packed & countdown(m, sent.payload, counting, step=arrived)
+        packed = pair.packed & countdown(m, sent.payload.data, counting, step=arrived)
         m.d.sync += [
             arrived.eq(taken),
             given.ready.eq(~taken & ~arrived & ~sent.valid & sent.ready),
