@@ -37,16 +37,13 @@ def watch(
     from rich.text import Text
 
     from fmnn_hdl.board.channel import BoardChannel
+    from fmnn_hdl.data.table import write_csv
     from fmnn_hdl.engines.watch import Watcher
 
     saved, shown, fault = common.load(network), 0, None
     # The status line stays below the answers, if they go to the terminal too.
-    status = Live(
-        console=Console(stderr=True),
-        transient=True,
-        auto_refresh=False,
-        redirect_stdout=sys.stdout.isatty(),
-    )
+    console, shared = Console(stderr=True), sys.stdout.isatty()
+    status = Live(console=console, transient=True, auto_refresh=False, redirect_stdout=shared)
     with BoardChannel(on) as board, _keyboard() as read_key:
         watcher = Watcher(board, saved)
         keys = _class_keys(watcher.teachable)
@@ -54,7 +51,8 @@ def watch(
         with suppress(KeyboardInterrupt), status:
             while shown != count:
                 if columns := watcher.look():
-                    print(_csv(columns, header=not shown) if csv else _line(columns), flush=True)
+                    text = write_csv(columns, header=not shown) if csv else _line(columns)
+                    print(text.removesuffix("\n"), flush=True)
                     shown += 1
                 before, fault = fault, watcher.fault
                 if fault and fault != before:
@@ -92,13 +90,6 @@ def _health(board: "BoardChannel", watcher: "Watcher") -> str:
         return f"The board reads its pins.{missed}"
     state = "does not work" if watcher.fault else "works"
     return f"The {sensor.name} {state}, and {watcher.dropped:,} samples were dropped.{missed}"
-
-
-def _csv(columns: dict[str, list[str]], *, header: bool) -> str:
-    from fmnn_hdl.data.table import write_csv
-
-    names = write_csv({name: [] for name in columns})
-    return write_csv(columns).removeprefix("" if header else names).removesuffix("\n")
 
 
 def _line(columns: dict[str, list[str]]) -> str:

@@ -72,7 +72,7 @@ def _joined(tables: list[Table]) -> Table:
     )
 
 
-def write_csv(columns: Mapping[str, Sequence[Any] | np.ndarray]) -> str:
+def write_csv(columns: Mapping[str, Sequence[Any] | np.ndarray], *, header: bool = True) -> str:
     """Return CSV text. What a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def guarded(column: Sequence[Any] | np.ndarray) -> list[str]:
@@ -80,12 +80,12 @@ def write_csv(columns: Mapping[str, Sequence[Any] | np.ndarray]) -> str:
         formulas = {text for text in set(texts) if runs_as_formula(text)}
         return ["'" + text if text in formulas else text for text in texts]
 
-    header, body = guarded(list(columns)), [guarded(column) for column in columns.values()]
+    names, body = guarded(list(columns)), [guarded(column) for column in columns.values()]
     # Some spreadsheets split at a semicolon or a tab, and a formula could follow one.
-    splits = any(mark in "".join(texts) for texts in (header, *body) for mark in ";\t|\r")
+    splits = any(mark in "".join(texts) for texts in (names, *body) for mark in ";\t|\r")
     output = io.StringIO()
     quoting: Any = csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL
     writer = csv.writer(output, lineterminator="\n", quoting=quoting)
-    writer.writerow(header)
+    writer.writerows([names] if header else [])
     writer.writerows(zip(*body, strict=True))
     return output.getvalue()

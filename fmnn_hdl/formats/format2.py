@@ -1,8 +1,9 @@
-"""The boxes and examples of release 0.2, which stand in its files and in its boards' flash.
+"""What release 0.2 wrote to its files and to its boards' flash.
 
 It had one box for each class, and for each class an equal share of the examples.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,7 +45,7 @@ class Fields(msgspec.Struct):
 
 
 def migrate(document: dict[str, Any]) -> None:
-    """Give a file of format 2 modes in place of its boxes, and a ring of examples."""
+    """Bring a file of format 1 or 2 to format 3. Other new fields default to what it did."""
     old = msgspec.convert(document, Fields)
     spec, boxes = old.spec, old.boxes
     document.pop("boxes", None)
@@ -57,6 +58,17 @@ def migrate(document: dict[str, Any]) -> None:
         blank = Examples.empty(spec, trained=old.examples.rate > 1)
         rows = [share.rows for share in old.examples.shares]
         document["examples"] = msgspec.to_builtins(_examples(spec, blank, rows))
+    match document:
+        case {"network": {"layers": [*layers]}}:
+            for layer in filter(lambda each: isinstance(each, dict), layers):
+                layer["kind"] = "weights"
+    if not isinstance(encoding := document.get("encoding"), dict):
+        return
+    encoding["kind"] = "stream" if encoding.get("frames") else "table"
+    encoding.pop("differences" if encoding.get("frames") else "frames", None)
+    # Only the names of a recorded stream's columns held its rate.
+    if "frames" in encoding and (rate := re.search(r"\[(\d+) Hz\]", str(encoding.get("features")))):
+        encoding["sample_rate"] = float(rate[1])
 
 
 def carried_over(network: PulseNetwork, words: Sequence[int]) -> PulseNetwork:
@@ -69,10 +81,8 @@ def carried_over(network: PulseNetwork, words: Sequence[int]) -> PulseNetwork:
     network = network.with_weights(weights)
     if len(boxes):
         edges = ((127 - x[2::2], x[1::2] - 128, int(x[0])) for x in boxes.reshape(shares, -1))
-        modes = _modes(
-            [Box(tuple(low.tolist()), tuple(high.tolist()), n) for low, high, n in edges]
-        )
-        network = replace(network, modes=modes)
+        saved = [Box(tuple(low.tolist()), tuple(high.tolist()), n) for low, high, n in edges]
+        network = replace(network, modes=_modes(saved))
     if len(slots):
         columns, rows = spec.columns - spec.classifies, []
         for header, *own in slots.astype(np.uint8).reshape(shares, -1, max(columns, 2)):

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from fmnn_hdl.data.encoding import Encoding
-from fmnn_hdl.data.scoring.alarms import Alarms
+from fmnn_hdl.data.scoring.scores import Alarms
 from fmnn_hdl.data.table import Table
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.files import write_whole

@@ -128,11 +128,9 @@ class BaseEncoding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_
     def describe_inputs(self) -> list[Input]:
         """Return what each input that a column gives stands for. Any `differences` follow them."""
         return [
-            Input(feature.column, category, scale.centre, scale.gain, scale.gap)
-            for feature in self.features
-            for category, scale in zip(
-                input_categories(feature.categories), feature.scales, strict=True
-            )
+            Input(each.column, category, scale.centre, scale.gain, scale.gap)
+            for each in self.features
+            for category, scale in zip(input_categories(each.categories), each.scales, strict=True)
         ]
 
     def inputs(self, table: Table) -> np.ndarray:

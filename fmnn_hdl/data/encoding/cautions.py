@@ -46,15 +46,13 @@ def require_same_ranges(
     require_target_ranges(table, encoding)
     if isinstance(encoding, StreamEncoding):
         for fault in encoding.scale_faults(table):
-            raise UserError(
-                f"{fault} The weights hold only for the old scaling. Train a new network."
-            )
+            advice = "The weights hold only for the old scaling. Train a new network."
+            raise UserError(f"{fault} {advice}")
         return
-    outcomes, shifted = Outcomes.of(encoding.truth(table)), {}
-    for number, (each, scale) in enumerate(
-        zip(encoding.describe_inputs(), encoding.scales, strict=True)
-    ):
-        if each.category is not None or not scale.gain:
+    outcomes, shifted = Outcomes(encoding.truth(table)), {}
+    inputs = [(each, scale) for each in encoding.features for scale in each.scales]
+    for number, (each, scale) in enumerate(inputs):
+        if each.categories or not scale.gain:
             continue
         values = table.numbers(each.column)
         offsets = scale.offsets(values, encoding.lowest)

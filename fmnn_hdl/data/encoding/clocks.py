@@ -99,7 +99,7 @@ def may_be_duration(table: Table, name: str, truth: np.ndarray) -> bool:
     if np.isnan(values).any() or is_date(words, values):
         return False
     if truth.ndim == 1:
-        return bool(DURATION_NAME.search(words)) and Outcomes.of(truth).follow(values)
+        return bool(DURATION_NAME.search(words)) and Outcomes(truth).follow(values)
     return any(np.ptp(each) and abs(np.corrcoef(values, each)[0, 1]) > 0.5 for each in truth.T)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,15 +49,13 @@ SORTED = "rises, so it may be an input that was swept or sorted by, or only a cl
 COUNTS = "counts the rows, so it may be an input that was swept or only a row number"
 
 
-@dataclass(frozen=True)
-class ColumnType:
+class ColumnType(NamedTuple):
     """A column's categories (none for numbers), or the reason to leave it out."""
 
     categories: tuple[str, ...] = ()
     others: bool = False
     left_out: str = ""
-    counts_rows: bool = False
-    """True if the values are 1, 2, 3, ... Both row numbers and swept inputs look like this."""
+    counts_rows: bool = False  # as 1, 2, 3, ... do, which may be row numbers or a swept input
     rises: bool = False
     note: str = ""
 
@@ -89,25 +87,18 @@ def feature_types(
     regressed values, unless the rows are samples in time.
     """
     keep, categorical = set(map(table.find, keep)), set(map(table.find, categorical))
-    types = {
-        name: _feature_type(table, name, keep=name in keep, categorical=name in categorical)
-        for name in table.names
-        if name not in skipped
-    }
+    names = (name for name in table.names if name not in skipped)
+    types = {x: _feature_type(table, x, x in keep, x in categorical) for x in names}
     used = [name for name, found in types.items() if not found.left_out]
     reasons, doubts = {}, {}
     classes = truth if truth is not None and truth.ndim == 1 else None
     for name in (name for name in used if types[name].rises or types[name].counts_rows):
-        words, values, counts = (
-            name_words(table, name),
-            table.numbers(name),
-            types[name].counts_rows,
-        )
+        words, values = name_words(table, name), table.numbers(name)
+        counts = types[name].counts_rows
         # Time that starts again and again is an input, as in a set of growth curves.
         swept = (classes is None and restarts(values)) or (counts and len(words) == 1)
-        if (counts and COUNTER_NAME.search(words)) or (
-            words in KEY_NAMES and clocks.rises_evenly(values)
-        ):
+        is_key = words in KEY_NAMES and clocks.rises_evenly(values)
+        if is_key or (counts and COUNTER_NAME.search(words)):
             reasons[name] = IDENTIFIER
         elif not swept and clocks.is_clock(table, name):
             if truth is not None and clocks.may_be_duration(table, name, truth):
@@ -135,7 +126,7 @@ def repeated_identifier(table: Table, types: dict[str, ColumnType], classes: int
     return min(usable, key=counts.__getitem__, default=None)
 
 
-def _feature_type(table: Table, name: str, *, keep: bool, categorical: bool) -> ColumnType:
+def _feature_type(table: Table, name: str, keep: bool, categorical: bool) -> ColumnType:
     if categorical:
         return _categories(tally(table.words(name), cells.WORD_GAPS), len(table), keep=True)
     advice = ", leave the column out with --ignore, or read it as categories with --categorical"
@@ -173,12 +164,10 @@ def target_type(
         table.require_numbers(name, values, strays)
         if task is None and (measured or unrepeated):
             return ColumnType()
-    words = table.words(name)
+    words, further = table.words(name), dict.fromkeys(reserve or ())
     counts = tally(words, NO_LABEL)
     if len(counts) == 1 and "" in words.texts and "?" not in words.texts:
-        return ColumnType(
-            ("", *counts, *(reserve or ())), note="its empty cells are taken as a class"
-        )
+        return ColumnType(("", *counts, *further), note="its empty cells are taken as a class")
     if task is None:
         if len(strays):
             many = measured or len(counts) > MAX_NUMBERED_CLASSES
@@ -192,9 +181,7 @@ def target_type(
     place = f"{table.source}: column {quoted(name)} holds"
     if len(counts) == 1 and reserve is None:
         raise UserError(f"{place} only one class, {quoted(min(counts))}. Add rows of another.")
-    reserved = [
-        label for label in dict.fromkeys(reserve or ()) if positions([label], [*counts]) < 0
-    ]
+    reserved = [label for label in further if positions([label], [*counts]) < 0]
     if len(counts) + len(reserved) > MAX_CLASSES:
         raise UserError(
             f"{place} {len(counts):,} classes, and the limit is {MAX_CLASSES}. "
@@ -244,9 +231,8 @@ def _mostly(texts: Collection[str], test: Callable[[str], object]) -> bool:
 
 def _meant_as_numbers(texts: Collection[str], values: np.ndarray, strays: np.ndarray) -> bool:
     """Tell a number column with faults in it from a text column."""
-    return bool(np.count_nonzero(~np.isnan(values)) >= len(strays)) or (
-        len(texts) > FEW and _mostly(texts, cells.QUANTITY.fullmatch)
-    )
+    mostly_plain = bool(np.count_nonzero(~np.isnan(values)) >= len(strays))
+    return mostly_plain or (len(texts) > FEW and _mostly(texts, cells.QUANTITY.fullmatch))
 
 
 def _number_type(words: str, values: np.ndarray) -> ColumnType:
@@ -273,10 +259,10 @@ def _number_type(words: str, values: np.ndarray) -> ColumnType:
     # Measurements packed this densely would repeat a value.
     if (steps == 1).all() or (count >= 20 and high - low < 2 * count):
         note = "it looks like a row number, but there is nothing else to learn from"
-        return replace(plain, counts_rows=True, note=note)
+        return plain._replace(counts_rows=True, note=note)
     if count >= 20 and ((steps > 0).all() or (low >= 10_000 and high < 10 * low)):
-        return replace(
-            plain, note="no value repeats; if it is an identifier or a date, use --ignore"
+        return plain._replace(
+            note="no value repeats; if it is an identifier or a date, use --ignore"
         )
     return plain
 

@@ -2,6 +2,7 @@
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from fmnn_hdl.data.encoding.categories import positions
 from fmnn_hdl.data.encoding.column_types import ColumnType
@@ -43,19 +44,31 @@ class Feature(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defa
         if len(self.scales) != (needed := len(input_categories(self.categories))):
             raise ValueError(f"column {quoted(self.column)} needs {needed} scales")
 
+    @classmethod
+    def unscaled(cls, column: str, found: ColumnType) -> "Feature":
+        scales = (Scale(0.0, 1.0),) * len(input_categories(found.categories))
+        return cls(column, scales, found.categories, found.others)
+
     def values(self, table: Table) -> list[np.ndarray]:
         """Return each input's values before scaling, with NaN for a gap or an unseen category."""
         if self.categories:
-            return indicators(table, self.column, self.categories, self.others)
+            return self._indicators(table)
         values = table.numbers(self.column, ", or leave the cell empty")
         if "." not in table.marks:  # 3.500 is in doubt if only 3,500 would be in range
             low, high = self.scales[0].span()
-            for row in np.flatnonzero(
-                (values < low) & (low <= 1000 * values) & (1000 * values <= high)
-            )[:1]:
+            doubtful = (values < low) & (low <= 1000 * values) & (1000 * values <= high)
+            for row in np.flatnonzero(doubtful)[:1]:
                 if THOUSANDS.fullmatch(table.cell(self.column, row)):
                     raise table.doubt_thousands(self.column, row)
         return [values]
+
+    def _indicators(self, table: Table) -> list[np.ndarray]:
+        texts, codes = table.words(self.column)
+        texts = ["" if text.casefold() in WORD_GAPS else text for text in texts]
+        found, count = positions(texts, self.categories), len(self.categories)
+        gaps = (found < 0) & np.array([not (text and self.others) for text in texts], bool)
+        own = range(count - len(self.scales), count)
+        return [np.where(gaps, np.nan, found == index)[codes] for index in own]
 
 
 def input_categories(categories: tuple[str, ...]) -> tuple[str | None, ...]:
@@ -63,74 +76,43 @@ def input_categories(categories: tuple[str, ...]) -> tuple[str | None, ...]:
     return categories[1:] if len(categories) == 2 else categories or (None,)
 
 
-def indicators(
-    table: Table, name: str, categories: tuple[str, ...], others: bool
-) -> list[np.ndarray]:
-    """Return a text column as one array of 0, 1 and NaN for each input."""
-    words = table.words(name)
-    texts = ["" if text.casefold() in WORD_GAPS else text for text in words.texts]
-    found = positions(texts, categories).astype(np.float64)
-    for index in np.flatnonzero(found < 0):
-        if not (texts[index] and others):
-            found[index] = np.nan
-    first = len(categories) - len(input_categories(categories))
-    return [
-        np.where(np.isnan(found), np.nan, found == index)[words.codes]
-        for index in range(first, len(categories))
-    ]
-
-
-def input_columns(table: Table, name: str, found: ColumnType) -> list[np.ndarray]:
-    """Return the values of each input that a column of this type makes."""
-    if found.categories:
-        return indicators(table, name, found.categories, found.others)
-    return [table.numbers(name)]
-
-
 def fit_features(
     table: Table,
-    types: dict[str, ColumnType],
+    unscaled: list[Feature],
     rows: slice | np.ndarray,
     outcomes: Outcomes,
     how: Scaling,
 ) -> tuple[tuple[Feature, ...], list[str]]:
     """Scale each column by these rows. Also returns a note on each sentinel."""
     features, notes = [], []
-    shared = _pixel_scale(table, types) if how.bipolar and not how.linear else None
-    for name, found in types.items():
-        if shared and not found.categories:
-            features.append(Feature(name, (shared,)))
+    numbers = [each.column for each in unscaled if not each.categories]
+    shared = _pixel_scale(table, numbers) if how.bipolar and not how.linear else None
+    for each in unscaled:
+        if shared and not each.categories:
+            features.append(replace(each, scales=(shared,)))
             continue
-        fits = [fit_scale(each[rows], outcomes, how) for each in input_columns(table, name, found)]
-        scales = tuple(scale for scale, _ in fits)
-        features.append(Feature(name, scales, found.categories, found.others, table.unit(name)))
-        for value in fits[0][1]:
-            reading = (
-                "taken as missing" if value in scales[0].missing else "given an input of its own"
-            )
-            notes.append(
-                f"Column {quoted(name)}: {value:g} repeats far from the rest, and is {reading}."
-            )
+        fits = (fit_scale(values[rows], outcomes, how) for values in each.values(table))
+        scales, sentinels = zip(*fits, strict=True)
+        features.append(replace(each, scales=scales, unit=table.unit(each.column)))
+        for value in sentinels[0]:
+            fate = "taken as missing" if value in scales[0].missing else "given an input of its own"
+            place = f"Column {quoted(each.column)}"
+            notes.append(f"{place}: {value:g} repeats far from the rest, and is {fate}.")
     return tuple(features), notes
 
 
-def _pixel_scale(table: Table, types: dict[str, ColumnType]) -> Scale | None:
+def _pixel_scale(table: Table, names: list[str]) -> Scale | None:
     """One scale that keeps 0 at 0, if many columns are often 0 and reach about as high.
 
     An input of 0 gives no pulses, and so costs a network no time.
     """
-    names = [name for name, found in types.items() if not found.categories]
     if len(names) < FEWEST_PIXELS:
         return None
     tops, zeros = [], 0
     for values in map(table.numbers, names):
         if not values.min() >= 0:
             return None
-        tops.append(values.max())
+        tops.append(float(values.max()))
         zeros += len(values) - int(np.count_nonzero(values))
-    alike = np.median(tops) >= max(tops) / 2 > 0
-    return (
-        Scale(0.0, FULL_SCALE / float(max(tops)))
-        if alike and 3 * zeros >= len(names) * len(table)
-        else None
-    )
+    alike, sparse = np.median(tops) >= max(tops) / 2 > 0, 3 * zeros >= len(names) * len(table)
+    return Scale(0.0, FULL_SCALE / max(tops)) if alike and sparse else None

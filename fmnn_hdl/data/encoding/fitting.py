@@ -1,29 +1,29 @@
 """Deciding how a network reads a table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
-from typing import Literal
 
 import numpy as np
 
 from fmnn_hdl.data.encoding import column_types
 from fmnn_hdl.data.encoding.categories import positions
 from fmnn_hdl.data.encoding.differences import MOST_DIFFERENCES, fit_differences, pairable_inputs
-from fmnn_hdl.data.encoding.features import fit_features, input_categories, input_columns
+from fmnn_hdl.data.encoding.features import Feature, fit_features
 from fmnn_hdl.data.encoding.outcomes import Outcomes
-from fmnn_hdl.data.encoding.ranges import fit_ranges
+from fmnn_hdl.data.encoding.ranges import fit_range, outlier_notes
 from fmnn_hdl.data.encoding.scaling import ANOMALY_HEADROOM, Scaling
 from fmnn_hdl.data.encoding.tables import TableEncoding, check_size
 from fmnn_hdl.data.reading.cells import quoted
 from fmnn_hdl.data.table import Rows, Table
 from fmnn_hdl.errors import UserError
+from fmnn_hdl.spec import Task
 
 
 def fit_encoding(
     table: Table,
     targets: Sequence[str],
     *,
-    task: Literal["classify", "regress"] | None = None,
+    task: Task | None = None,
     ignore: Sequence[str] = (),
     keep: Sequence[str] = (),
     categorical: Sequence[str] = (),
@@ -79,9 +79,7 @@ def fit_encoding(
     if len(table) < 2 or (rows is not None and not len(rows)):
         raise UserError(f"{table.source}: cannot learn from one row (1 sample) or none. Add rows.")
 
-    target = column_types.target_type(
-        table, names[0], task if len(names) == 1 else "regress", reserve
-    )
+    target = column_types.target_type(table, names[0], "regress" if names[1:] else task, reserve)
     if reserve and not target.categories:
         raise UserError("--reserve names classes, but this target is regressed.")
     if labels := target.categories:
@@ -98,10 +96,10 @@ def fit_encoding(
     notes = [*table.notes, *column_types.notes_on({names[0]: target} | types)]
     if not group and (group := column_types.repeated_identifier(table, types, len(labels))):
         notes.append(f"Column {quoted(group)} repeats, so it is the group: see --group.")
-    used = {name: found for name, found in types.items() if not found.left_out}
+    used = [Feature.unscaled(name, found) for name, found in types.items() if not found.left_out]
     if not used:
         raise UserError(" ".join([f"{table.source} has no column to learn from.", *notes]))
-    check_size(table, sum(len(input_categories(found.categories)) for found in used.values()))
+    check_size(table, sum(len(each.scales) for each in used))
 
     ranges: tuple[tuple[float, float], ...] = ()
     # A regressed target often follows its inputs in a line, which a bend would spoil.
@@ -109,14 +107,13 @@ def fit_encoding(
     if labels and not np.ptp(truth):
         how = how._replace(headroom=ANOMALY_HEADROOM)
     if not labels:
-
-        def columns() -> Iterator[np.ndarray]:
-            return (x for each in used.items() for x in input_columns(table, *each))
-
-        ranges, outliers = fit_ranges(table, names, truth, fitted, columns)
-        notes += outliers
+        ranges = tuple(
+            fit_range(wanted, (values[fitted] for each in used for values in each.values(table)))
+            for wanted in truth[fitted].T
+        )
+        notes += outlier_notes(table, names, truth, ranges)
         truth = truth.clip(*np.array(ranges).T)
-    outcomes = Outcomes.of(truth[fitted])
+    outcomes = Outcomes(truth[fitted])
     features, sentinels = fit_features(table, used, fitted, outcomes, how)
     paired = pairable_inputs(table, features, fitted) if differences and bipolar else {}
     return TableEncoding(

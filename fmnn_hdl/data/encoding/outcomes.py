@@ -11,23 +11,16 @@ FEWEST_ROWS = 10  # a smaller outcome counts for less than the others
 class Outcomes:
     """For each row, its class, or the part of each target's range that it lies in.
 
-    Parameters
-    ----------
-    numbers
-        Whole numbers from 0, as [rows, targets].
+    `truth` is class numbers [rows], or values [rows, targets].
     """
 
-    def __init__(self, numbers: np.ndarray) -> None:
-        self.numbers = numbers
-
-    @classmethod
-    def of(cls, truth: np.ndarray) -> "Outcomes":
-        """From class numbers [rows], or from values [rows, targets]."""
+    def __init__(self, truth: np.ndarray) -> None:
         if truth.ndim == 1:
-            return cls(truth[:, None] - truth.min())
-        low, width = truth.min(axis=0), np.ptp(truth, axis=0)
-        shares = (truth - low) / np.where(width > 0, width, 1)
-        return cls((shares * BINS).astype(np.intp).clip(0, BINS - 1))
+            self.numbers = truth[:, None] - truth.min()
+        else:
+            low, width = truth.min(axis=0), np.ptp(truth, axis=0)
+            shares = (truth - low) / np.where(width > 0, width, 1)
+            self.numbers = (shares * BINS).astype(np.intp).clip(0, BINS - 1)
 
     @cached_property
     def weights(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The range of a regressed target that the network's outputs span."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -18,22 +18,6 @@ NINES = [
 """Codes for a missing target. Any other repeated value, such as 0 or a cap, may be a true one."""
 
 
-def fit_ranges(
-    table: Table,
-    names: Sequence[str],
-    truth: np.ndarray,
-    rows: slice | np.ndarray,
-    columns: Callable[[], Iterable[np.ndarray]],
-) -> tuple[tuple[Range, ...], list[str]]:
-    """Return each target's range in these rows, and a note on any outliers.
-
-    `columns` gives the values of each input, which may explain far values.
-    """
-    ranges = tuple(fit_range(each, (x[rows] for x in columns())) for each in truth[rows].T)
-    marked = zip(names, ranges, far_out(truth, ranges).T, strict=True)
-    return ranges, [_outlier_note(table, *each) for each in marked if each[2].any()]
-
-
 def far_out(truth: np.ndarray, ranges: Sequence[Range]) -> np.ndarray:
     """Mark the values [rows, targets] that are outliers."""
     low, high = np.array(ranges).T
@@ -41,14 +25,17 @@ def far_out(truth: np.ndarray, ranges: Sequence[Range]) -> np.ndarray:
     return (np.maximum(low - truth, truth - high) > widths * (high - low)) & (high > low)
 
 
-def _outlier_note(table: Table, name: str, span: Range, far: np.ndarray) -> str:
-    first, more = int(far.argmax()), int(far.sum()) - 1
-    others = f" and {more:,} more are" if more else " is"
-    return (
-        f"Column {quoted(name)}: {quoted(table.cell(name, first))} on {table.place(first)}{others} "
-        f"far outside the other values, {span[0]:g} to {span[1]:g}. Such rows are neither learned "
-        "nor scored. Check for a slip."
-    )
+def outlier_notes(
+    table: Table, names: Sequence[str], truth: np.ndarray, ranges: Sequence[Range]
+) -> Iterator[str]:
+    for name, (low, high), far in zip(names, ranges, far_out(truth, ranges).T, strict=True):
+        for first in np.flatnonzero(far)[:1].tolist():
+            others = f" and {far.sum() - 1:,} more are" if far.sum() > 1 else " is"
+            yield (
+                f"Column {quoted(name)}: {quoted(table.cell(name, first))} on {table.place(first)}"
+                f"{others} far outside the other values, {low:g} to {high:g}. Such rows are "
+                "neither learned nor scored. Check for a slip."
+            )
 
 
 def fit_range(values: np.ndarray, columns: Iterable[np.ndarray] = ()) -> Range:

@@ -21,9 +21,8 @@ class EventCounts(NamedTuple):
     false_events: int
 
     def __str__(self) -> str:
-        return "Hits: {:,}. Wrong or repeated: {:,}. Misses: {:,}. False events: {:,}.".format(
-            *self
-        )
+        text = "Hits: {:,}. Wrong or repeated: {:,}. Misses: {:,}. False events: {:,}."
+        return text.format(*self)
 
 
 def count_events(

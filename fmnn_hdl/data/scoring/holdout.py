@@ -35,18 +35,13 @@ class Holdout(NamedTuple):
 def hold_out(table: Table, encoding: Encoding, seed: int) -> Holdout:
     """Hold out a quarter of the rows, of which none is a near copy of a row that is learned."""
     truth, framed = encoding.truth(table), isinstance(table, FrameTable)
-    units = (
-        {f"groups of {quoted(group)}": table.words(group).codes}
-        if (group := encoding.group)
-        else {}
-    )
+    group, classes = encoding.group, _classes(truth)
+    units = {f"groups of {quoted(group)}": table.words(group).codes} if group else {}
     if framed or len(table.sources) >= 1 / HELD_OUT:
         units["recordings"] = table.recordings if framed else table.files
     for name, numbers in units.items():
         learned, held = split_rows(truth, seed, groups=numbers)
-        if len(held) and (
-            np.isin(_classes(truth), _classes(truth[held])).all() or (group and not framed)
-        ):
+        if len(held) and (np.isin(classes, classes[held]).all() or (group and not framed)):
             how = f"The held-out {'frames' if framed else 'rows'} are whole {name}."
             whole = Holdout(learned, held, how)
             return whole if framed else _in_turn(whole, truth, numbers, seed)
@@ -62,19 +57,18 @@ def hold_out(table: Table, encoding: Encoding, seed: int) -> Holdout:
     inputs = encoding.inputs(table)
     used = {*encoding.target_names, *(feature.column for feature in encoding.features)}
     has_clock = any(is_clock(table, name) for name in table.names if name not in used)
-    copies = near_copies(inputs, _classes(truth))
+    copies = near_copies(inputs, classes)
     if has_clock or _in_time_order(inputs, truth):
         held = last_rows(truth, table.files)
         held &= ~np.isin(copies, copies[~held])
         if held.sum() >= SMALLEST_SPLIT * HELD_OUT:
             how = "The rows are in time order, so the last ones were held out."
             return Holdout(np.flatnonzero(~held), np.flatnonzero(held), how)
-    repeats = len(copies) - len(np.unique(copies))
-    how = f"{repeats:,} rows nearly repeat others, and stayed with them." * (
-        repeats > len(copies) / 5
-    )
-    split = Holdout(*split_rows(truth, seed, groups=copies), how)
-    return _in_turn(split, truth, copies, seed) if how else split
+    learned, held = split_rows(truth, seed, groups=copies)
+    if (repeats := len(copies) - len(np.unique(copies))) <= len(copies) / 5:
+        return Holdout(learned, held)
+    how = f"{repeats:,} rows nearly repeat others, and stayed with them."
+    return _in_turn(Holdout(learned, held, how), truth, copies, seed)
 
 
 def _in_turn(first: Holdout, truth: np.ndarray, groups: np.ndarray, seed: int) -> Holdout:
@@ -86,11 +80,8 @@ def _in_turn(first: Holdout, truth: np.ndarray, groups: np.ndarray, seed: int) -
     for share in (1 / 3, 1 / 2):
         kept, held = split_rows(truth[rest], seed, share, groups[rest])
         rest, quarters = rest[kept], [*quarters, rest[held]]
-    further = tuple(
-        held
-        for held in (*quarters, rest)
-        if len(held) and np.isin(classes, np.delete(classes, held)).all()
-    )
+    quarters = [*filter(len, [*quarters, rest])]
+    further = tuple(held for held in quarters if np.isin(classes, np.delete(classes, held)).all())
     how = f"{first.how} With so few, {1 + len(further)} sets were held out in turn."
     return first._replace(how=how, further=further) if further else first
 
@@ -166,11 +157,10 @@ def _in_time_order(inputs: np.ndarray, truth: np.ndarray) -> bool:
         for column in inputs[:, :: -(-inputs.shape[1] // 64)].T
         if np.count_nonzero(np.bincount(column.view(np.uint8))) >= FEWEST_VALUES
     ]
+    within = signals
     if truth.ndim == 1:  # a table that is sorted by class is smooth only between classes
         sizes = np.maximum(np.bincount(truth), 1)
         within = [each - (np.bincount(truth, each) / sizes)[truth] for each in signals]
-    else:
-        within = signals
     return any(_is_smooth(each, least) for each in within) and not any(map(_is_sorted, signals))
 
 

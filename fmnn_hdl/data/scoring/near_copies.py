@@ -32,9 +32,8 @@ def _clusters(inputs: np.ndarray) -> np.ndarray:
 
     (count, width), random = inputs.shape, np.random.default_rng(0)
     view = random.normal(size=(width, DIRECTIONS)) if width > DIRECTIONS else np.eye(width)
-    points, shuffled = (
-        x @ view.astype(np.float32) for x in (inputs, random.permuted(inputs, axis=0))
-    )
+    view = view.astype(np.float32)
+    points, shuffled = inputs @ view, random.permuted(inputs, axis=0) @ view
     some, most = random.permutation(count)[:SAMPLED], min(MOST_COPIES, count // 4)
     limit = np.median(KDTree(shuffled).query(shuffled[some], [2])[0]) / NEARER
     if not (most > 1 and limit > 0):
@@ -52,8 +51,7 @@ def _clusters(inputs: np.ndarray) -> np.ndarray:
 
     if np.mean(first_copies(some) != some) < FEWEST:
         return np.arange(count)
-    firsts = np.concatenate(
-        [*map(first_copies, np.array_split(np.arange(count), count // 4096 + 1))]
-    )
+    batches = np.array_split(np.arange(count), count // 4096 + 1)
+    firsts = np.concatenate([*map(first_copies, batches)])
     links = coo_array((np.ones(count), (np.arange(count), firsts)), (count, count))
     return csgraph.connected_components(links, directed=False)[1]

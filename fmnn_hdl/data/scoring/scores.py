@@ -9,7 +9,6 @@ import numpy as np
 from fmnn_hdl.data.encoding import Encoding, StreamEncoding
 from fmnn_hdl.data.encoding.outcomes import Outcomes
 from fmnn_hdl.data.reading.cells import listed
-from fmnn_hdl.data.scoring.alarms import Alarms
 from fmnn_hdl.data.scoring.events import EventCounts, count_events
 from fmnn_hdl.data.scoring.holdout import hold_out
 from fmnn_hdl.data.table import Table
@@ -25,6 +24,33 @@ Network = TypeVar("Network")
 ScoredOn = Literal[
     "held-out rows", "test rows", "training rows", "given rows", "rows perhaps learned before"
 ]
+
+
+class Alarms(NamedTuple):
+    """Which rows are not `known`, which are of a class that was learned, and a detector's class."""
+
+    raised: np.ndarray
+    ordinary: np.ndarray
+    normal: int | None = None
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Of the ordinary rows and of the others, as far as there are any."""
+        parts = {"false_alarms": self.ordinary, "anomalies_found": ~self.ordinary}
+        return {name: float(self.raised[own].mean()) for name, own in parts.items() if own.any()}
+
+    def joined(self, other: "Alarms") -> "Alarms":
+        raised = np.append(self.raised, other.raised)
+        return Alarms(raised, np.append(self.ordinary, other.ordinary), self.normal)
+
+    def sentences(self, scored: str) -> Iterator[str]:
+        if count := int(self.ordinary.sum()):
+            share = self.shares["false_alarms"]
+            effect = "not `known`" if self.normal is None else "taken for anomalies"
+            yield f"False alarms on {count:,} {scored}: {share:.3f} ({effect})."
+        if others := len(self.ordinary) - count:
+            share = self.shares["anomalies_found"]
+            yield f"Anomalies found among {others:,} {scored} of other classes: {share:.3f}."
 
 
 class Score(NamedTuple):
@@ -78,9 +104,7 @@ class Score(NamedTuple):
         if self.classifies:
             rows = {self.names[n]: self.truth == n for n in np.unique(self.truth) if n >= 0}
             right = self.truth == self.predicted
-            return {
-                name: (float(right[own].mean()), float(own.mean())) for name, own in rows.items()
-            }
+            return {x: (float(right[own].mean()), float(own.mean())) for x, own in rows.items()}
         errors = (np.sqrt(np.square(self.truth - x).mean(0)) for x in (self.predicted, self.guess))
         return {name: (float(a), float(b)) for name, a, b in zip(self.names, *errors, strict=True)}
 
@@ -111,11 +135,8 @@ class Score(NamedTuple):
 
     @property
     def scored(self) -> str:
-        return (
-            self.on.replace("rows", "events" if self.events else "frames")
-            if self.of_frames
-            else self.on
-        )
+        what = "events" if self.events else "frames" if self.of_frames else "rows"
+        return self.on.replace("rows", what)
 
     @property
     def headline(self) -> str:
@@ -257,7 +278,7 @@ def _is_worse(answers: np.ndarray, others: np.ndarray, truth: np.ndarray) -> boo
     """True if `answers` are worse by more than chance explains, over rows or over classes."""
     if truth.ndim == 1:
         losses = (answers != truth).astype(float) - (others != truth)
-        candidates = [losses, losses * Outcomes.of(truth).weights]
+        candidates = [losses, losses * Outcomes(truth).weights]
     else:  # by a fifth of a target's RMSE
         candidates = list((np.square(answers - truth) - 1.44 * np.square(others - truth)).T)
     return any(each.sum() > 2 * np.sqrt(np.square(each).sum()) for each in candidates)

@@ -78,7 +78,7 @@ def fit_scales(
     bipolar: bool = True,
 ) -> FrameSpec:
     """`spec` with the gains and offsets that spread `values` over the network's inputs."""
-    outcomes = Outcomes.of(np.zeros(len(values), int) if truth is None else truth)
+    outcomes = Outcomes(np.zeros(len(values), int) if truth is None else truth)
     headroom = 1 if truth is None or np.ptp(truth) else ANOMALY_HEADROOM
     how = Scaling(spread, stretch=1.15, bipolar=bipolar, linear=True, headroom=headroom)
     features, largest = [], (1 << OFFSET_BITS - 1) - 1
@@ -150,7 +150,7 @@ def _standardized(values: np.ndarray) -> np.ndarray:
 
 def _losses(values: np.ndarray, truth: np.ndarray, folds: np.ndarray) -> dict[int, float]:
     """The mean loss on held-out folds, for each number of features that is kept."""
-    targets, loss = _targets(truth), _cross_entropy if truth.ndim == 1 else _squared_error
+    targets = _targets(truth)
     mixing = np.random.default_rng(0).normal(size=(values.shape[1] + 1, HIDDEN))
     losses: dict[int, float] = defaultdict(float)
     for dealt in folds.T:
@@ -163,12 +163,9 @@ def _losses(values: np.ndarray, truth: np.ndarray, folds: np.ndarray) -> dict[in
                 weights = np.linalg.solve(_gram(inputs[~held]), inputs[~held].T @ targets[~held])
                 answers[size][held] = inputs[held] @ weights + targets[~held].mean(axis=0)
         for size, answer in answers.items():
-            losses[size] += loss(answer, targets) / len(STRETCHES)
+            loss = _cross_entropy(answer, targets) if truth.ndim == 1 else (answer - targets) ** 2
+            losses[size] += float(np.mean(loss)) / len(STRETCHES)
     return losses
-
-
-def _squared_error(answers: np.ndarray, targets: np.ndarray) -> float:
-    return float(np.square(answers - targets).mean())
 
 
 def _cross_entropy(answers: np.ndarray, targets: np.ndarray) -> float:

@@ -82,9 +82,8 @@ def pair_channels(features: Sequence[Feature], sensor: str, *, converted: bool) 
             f"{listed(columns, 12)}. It needs some of those columns, or as many under other names."
         )
     for each in features:
-        if not converted and (
-            each.scales[0] != RAW or _unit(_meaning(each)[2] or COUNTS) != COUNTS
-        ):
+        in_counts = each.scales[0] == RAW and _unit(_meaning(each)[2] or COUNTS) == COUNTS
+        if not (converted or in_counts):
             raise UserError(
                 f"Column {quoted(each.column)} is not in the whole counts that the sensor gives. "
                 f"Use {advice}, which converts it."
