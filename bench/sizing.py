@@ -16,7 +16,7 @@ from fmnn_hdl import UserError
 from fmnn_hdl.board.catalog import find_board
 from fmnn_hdl.build import Plan, build
 from fmnn_hdl.build.builder import room_on
-from fmnn_hdl.build.choice import first_choice
+from fmnn_hdl.build.choice import candidates, estimate
 from fmnn_hdl.build.summary import BOARDS
 from fmnn_hdl.data.table import Table
 from fmnn_hdl.spec import shape_text
@@ -44,7 +44,7 @@ def sized(board):
         except UserError as error:
             print(f"  refused before training: {error}")
             continue
-        yield network, first_choice(Plan(network=network), board)[1]
+        yield network, estimate(candidates(Plan(network=network), board)[0], board)
 
 
 def fill(board, pair):

@@ -19,15 +19,15 @@ uint64_t clocks = 0;
 
 void power_on(int divisor) {
     sender.divisor = listener.divisor = divisor;
-    top.p_rx.set(true);
+    top.p_rx = true;
     top.settle();
 }
 
 void run(uint64_t more) {
     for (; more; more--, clocks++) {
-        top.p_rx.set(sender.clock());
+        top.p_rx = sender.clock();
         top.clock();
-        listener.clock(top.p_tx.get<bool>());
+        listener.clock(top.p_tx);
         if (!listener.bytes.empty() && listener.bytes.back() == END) {
             replies.emplace_back(clocks, listener.bytes);
             listener.bytes.clear();

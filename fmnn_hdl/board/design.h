@@ -6,12 +6,6 @@
 
 using word = int64_t;
 
-struct Port {
-    word value = 0;
-    template <class T> T get() const { return value; }
-    void set(word given) { value = given; }
-};
-
 // The first LOGIC groups are logic, each of which reads only earlier ones. The others are clocked.
 template <class Design, int LOGIC, int ALL>
 struct Groups {

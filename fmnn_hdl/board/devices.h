@@ -244,19 +244,19 @@ struct Devices {
     template <class Top>
     void clock([[maybe_unused]] Top &top) {
 #ifdef HAS_CS_N
-        top.p_cipo.set(flash.clock(top.p_cs__n.value, top.p_sck.value, top.p_copi.value));
+        top.p_cipo = flash.clock(top.p_cs_n, top.p_sck, top.p_copi);
 #endif
 #ifdef HAS_SCL
-        mpu6050.clock(scene, top.p_scl__low.value, top.p_sda__low.value);
-        top.p_scl.set(mpu6050.scl), top.p_sda.set(mpu6050.sda);
+        mpu6050.clock(scene, top.p_scl_low, top.p_sda_low);
+        top.p_scl = mpu6050.scl, top.p_sda = mpu6050.sda;
 #endif
 #ifdef HAS_I2S_SD
-        top.p_i2s__sd.set(microphone.clock(scene, top.p_i2s__sck.value, top.p_i2s__ws.value));
+        top.p_i2s_sd = microphone.clock(scene, top.p_i2s_sck, top.p_i2s_ws);
 #endif
 #if defined(HAS_BUTTONS)
-        if (scene.now) top.p_buttons.set(uint32_t(scene.now[scene.channels]));
+        if (scene.now) top.p_buttons = scene.now[scene.channels];
 #elif defined(HAS_PINS) && (defined(HAS_SCL) || defined(HAS_I2S_SD))
-        if (scene.now) top.p_pins.set(uint32_t(scene.now[scene.channels]));
+        if (scene.now) top.p_pins = scene.now[scene.channels];
 #endif
     }
 };

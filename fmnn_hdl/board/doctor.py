@@ -13,8 +13,7 @@ from fmnn_hdl.board import sensor_recorder
 from fmnn_hdl.board.catalog import FAMILIES, RECORDS
 from fmnn_hdl.board.channel import BoardChannel
 from fmnn_hdl.board.emulator import find_compiler
-from fmnn_hdl.board.programmers import PROGRAMMERS
-from fmnn_hdl.board.usb import find_adapters
+from fmnn_hdl.board.programmers import PROGRAMMERS, find_adapters
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware.flash.core import ABSENT, FAILED, FLASH_STATUS, KEPT, VERIFY
 from fmnn_hdl.gateware.sensors.layout import SensorLayout

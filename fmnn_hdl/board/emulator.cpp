@@ -129,7 +129,7 @@ int main() {
     if (memory == MAP_FAILED) return 1;
     flash.memory = flash_is_missing ? nullptr : static_cast<uint8_t *>(memory);
 
-    top.p_rx.set(true);
+    top.p_rx = true;
     top.settle();
     Sender sender{divisor};
     Listener listener{divisor};
@@ -147,15 +147,15 @@ int main() {
 #ifdef HAS_PINS
             if (!waveform.empty() && !held--) {
                 held = waveform[step] - 1;
-                top.p_pins.set(waveform[step + 1]);
+                top.p_pins = waveform[step + 1];
                 step = (step + 2) % waveform.size();
             }
 #endif
             devices.plug_in_after_boot();
             devices.clock(top);
-            top.p_rx.set(sender.clock());
+            top.p_rx = sender.clock();
             moving |= top.clock();
-            listener.clock(top.p_tx.get<bool>());
+            listener.clock(top.p_tx);
         }
         listener.flush(port);
         rest = pacer.after(CLOCKS_PER_POLL);

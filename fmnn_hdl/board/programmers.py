@@ -1,17 +1,20 @@
-"""The programs that write a board's flash: their arguments, and how each reports a failure."""
+"""The programs that write a board's flash, their USB adapters, and why either may fail."""
 
 import os
 import re
 import subprocess
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from fmnn_hdl.board.usb import FTDI_VENDOR, find_adapters
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware.flash.layout import REGION_BYTES
 from fmnn_hdl.targets.board import Board
 
+SYSTEM_ROOT = Path("/")
+RULES_FILE = "/etc/udev/rules.d/60-fmnn.rules"
+FTDI_VENDOR = "0403"
 WINDOWS_DRIVER = (
     "On Windows, use Zadig to give the board's Interface 0 the WinUSB driver. Leave Interface 1, "
     "which is the serial port."
@@ -90,6 +93,50 @@ def flash_bytes(said: str) -> int | None:
     """The size of the flash chip, if a programmer named it."""
     capacity, megabits = _CAPACITY.search(said), _MEGABITS.search(said)
     return 1 << int(capacity[1], 16) if capacity else int(megabits[1]) << 17 if megabits else None
+
+
+class Adapter(NamedTuple):
+    """A USB device, by `vendor:product`, with the files that a programmer opens it through."""
+
+    usb_id: str
+    nodes: list[Path]
+
+    @property
+    def permitted(self) -> bool:
+        return all(os.access(node, os.R_OK | os.W_OK) for node in self.nodes)
+
+    @property
+    def permission_fix(self) -> str:
+        vendor, product = self.usb_id.split(":")
+        device = f'ATTRS{{idVendor}}=="{vendor}", ATTRS{{idProduct}}=="{product}"'
+        # Two rules, since udev drops a whole line whose group is missing.
+        rules = f"""'{device}, TAG+="uaccess"' '{device}, GROUP="plugdev", MODE="0660"'"""
+        return (
+            f"Run `printf '%s\\n' {rules} | sudo tee -a {RULES_FILE}` and "
+            "`sudo udevadm control --reload`, then plug the board in again. Over SSH, also join "
+            "the group plugdev."
+        )
+
+
+def find_adapters(usb_ids: Collection[str]) -> list[Adapter] | None:
+    """The adapters plugged in, or None on a system that does not list its USB devices.
+
+    Linux is asked, since a programmer says the same of a missing board and of a forbidden one.
+    """
+    if not (SYSTEM_ROOT / "sys").is_dir():
+        return None
+    adapters = []
+    for vendor_file in sorted(SYSTEM_ROOT.glob("sys/bus/usb/devices/*/idVendor")):
+        device = vendor_file.parent
+        vendor, product, bus, number = (
+            (device / name).read_text().strip()
+            for name in ("idVendor", "idProduct", "busnum", "devnum")
+        )
+        if (usb_id := f"{vendor}:{product}") in usb_ids:
+            raw_hid = [f"dev/{node.name}" for node in device.glob("*/*/hidraw/hidraw*")]
+            nodes = raw_hid or [f"dev/bus/usb/{int(bus):03}/{int(number):03}"]
+            adapters.append(Adapter(usb_id, [SYSTEM_ROOT / node for node in nodes]))
+    return adapters
 
 
 def diagnosis(program: str, board: Board) -> str:

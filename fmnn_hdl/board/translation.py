@@ -63,7 +63,7 @@ Bits = Sequence[int | str]  # Yosys's numbers of nets, or constants; the lowest 
 
 
 def to_cpp(rtlil: str) -> str:
-    """`struct Design`, with the ports of the module `top`. design.h says how it is run."""
+    """`struct Design`, with `p_NAME` for each port of module `top`. design.h says how it is run."""
     top = json.loads(yosys(SCRIPT, design=rtlil))["modules"]["top"]
     return "\n".join(_Netlist(top).lines())
 
@@ -75,10 +75,6 @@ class _Value(NamedTuple):
     formula: str
     module: str
     clocked: bool = False
-
-
-def _port(name: str) -> str:
-    return f"p_{name.replace('_', '__')}"
 
 
 def _ones(width: int) -> str:
@@ -118,7 +114,7 @@ class _Netlist:
         self._ports, self._inputs = list(top["ports"]), []
         for name, port in top["ports"].items():
             if port["direction"] == "input":
-                formula = f"{_port(name)}.value & {_ones(len(port['bits']))}"
+                formula = f"p_{name} & {_ones(len(port['bits']))}"
                 self._inputs.append(_Value(self._name(port["bits"]), formula, ""))
         for cell in top["cells"].values():
             pins = cell["connections"]
@@ -134,7 +130,7 @@ class _Netlist:
             add(kind, cell["connections"], cell["parameters"], module)
         for name, port in top["ports"].items():
             if port["direction"] == "output":
-                self._values.append(_Value(f"{_port(name)}.value", self._gather(port["bits"]), ""))
+                self._values.append(_Value(f"p_{name}", self._gather(port["bits"]), ""))
 
     def _name(self, bits: Bits = ()) -> str:
         self._members[name := f"v{len(self._members)}"] = " = 0"
@@ -251,7 +247,7 @@ class _Netlist:
         yield from (f"#define HAS_{name.upper()}" for name in self._ports)
         yield "namespace {"  # so that one process can load several designs
         yield f"struct Design : Groups<Design, {len(logic)}, {len(groups)}> {{"
-        yield from (f"Port {_port(name)};" for name in self._ports)
+        yield from (f"word p_{name} = 0;" for name in self._ports)
         yield from (f"word {x}{rest};" for x, rest in self._members.items() if x not in local)
         yield from ("void take_inputs() {", *evaluation(self._inputs, None), "}")
         for number, group in enumerate(groups):

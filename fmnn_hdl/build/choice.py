@@ -1,11 +1,14 @@
 """Which arrangements may fit a board, fastest first. The tools have the last word."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from itertools import product
+from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
 from fmnn_hdl.board.catalog import Board, find_board
 from fmnn_hdl.data.encoding import Encoding
@@ -36,11 +39,6 @@ _CHANGES: dict[str, dict[str, Any]] = {
 }
 
 
-class _Option(NamedTuple):
-    plan: Plan
-    usage: Usage
-
-
 def estimate(plan: Plan, board: Board) -> Usage:
     return assemble(plan, Target.of(board)).usage
 
@@ -69,17 +67,9 @@ def usual_plan(network: SavedNetwork) -> Plan:
     return Plan(network=network, sensor=SensorOptions(sensor) if sensor else None)
 
 
-def first_choice(plan: Plan, board: Board) -> tuple[Plan, Usage]:
-    """The arrangement that `build` tries first, and its estimated size."""
-    first = candidates(plan, board)[0]
-    if missing := shortages(usage := estimate(first, board), board.chip.capacity):
-        raise UserError(f"The network does not fit {board.name}: {' and '.join(missing)}.")
-    return first, usage
-
-
 def candidates(plan: Plan, board: Board, lanes: int | None = None) -> list[Plan]:
     """The plans to try in turn. `lanes` fixes the arrangement; 0 is parallel."""
-    if plan.remembers and not _can_remember(plan, board):
+    if plan.remembers and not (plan.learner and board.flash_pins):
         raise UserError(
             "--remember is for a network that learns, on a board whose flash is known to be free. "
             "Where it may hold a boot loader, name a free part with --free-flash."
@@ -87,100 +77,74 @@ def candidates(plan: Plan, board: Board, lanes: int | None = None) -> list[Plan]
     if not (plan.network and plan.network.learner):
         return [replace(plan, lanes=lanes or None)]
     spec, capacity = plan.network.learner.spec, board.chip.capacity
-    groups = _options(spec, plan, board, lanes)
+    groups = [*_arrangements(spec, plan, board, lanes)]
     room = _room(board, 1) if lanes is None else capacity
-    found = [_worthwhile(spec, _within(group, room)) for group in groups]
-    if plan.remembers is None and Target.of(board).is_small:
-        found = _saving_only_if_free(found)
-    if plans := [each for group in found for each in group]:
-        return plans
+    found = [each for group in groups for each in _worthwhile(spec, group, board, room)]
+    best = next((each for each in found if not each.remembers), None)
+    if best and plan.remembers is None and Target.of(board).is_small:
+        # A small chip saves to flash only where that costs no lane and no trainer.
+        free = best.lanes, best.has_trainer
+        found = [x for x in found if not x.remembers or (x.lanes, x.has_trainer) == free]
+    if found:
+        return found
 
-    def overflow(option: _Option) -> float:
-        usage = option.usage
-        parts = usage.logic_cells / capacity.logic_cells, usage.brams / max(capacity.brams, 1)
-        return max(*parts, usage.sprams / max(capacity.sprams, 1))
+    def overflow(plan: Plan) -> float:
+        parts = zip(astuple(estimate(plan, board)), astuple(capacity), strict=True)
+        return max(needed / max(available, 1) for needed, available in parts)
 
-    closest = min((option for group in groups for option in group), key=overflow)
+    closest = min((each for group in groups for each in group), key=overflow)
     if lanes is not None and overflow(closest) < 1.5:
-        return [closest.plan]
-    reason = f"by estimate, {' and '.join(shortages(closest.usage, capacity))}"
-    raise too_large(plan, closest.plan, board, reason, forced=lanes is not None)
+        return [closest]
+    reason = f"by estimate, {' and '.join(shortages(estimate(closest, board), capacity))}"
+    raise too_large(plan, closest, board, reason, forced=lanes is not None)
 
 
-def _can_remember(plan: Plan, board: Board) -> bool:
-    return bool(plan.learner and board.flash_pins)
-
-
-def _options(
+def _arrangements(
     spec: NetworkSpec, plan: Plan, board: Board, lanes: int | None = None
-) -> list[list[_Option]]:
+) -> Iterator[list[Plan]]:
     """Every arrangement, in groups that differ only in their lanes. The best group comes first.
 
     A design that is short of room gives up saving to flash, then its trainer, and then block RAM.
     """
     capacity = board.chip.capacity
     most = min(max(spec.shape[1:]), MOST_LANES, capacity.logic_cells // CELLS_A_LANE)
-    counts = [*range(1, most + 1), 0] if lanes is None else [lanes]
-    may_remember = _can_remember(plan, board) and plan.remembers is not False
-    memories = [True] * may_remember + [False] * (not plan.remembers)
+    counts = [*range(1, most + 1), None] if lanes is None else [lanes or None]
+    may_remember = bool(plan.learner and board.flash_pins) and plan.remembers is not False
     stores = [plan.store_bytes]
     small = Target.of(board).is_small  # it holds pins or a trainer, but not both
     if plan.sensor or ((plan.pins or plan.spi) and not plan.boot_training and small):
         stores = [0]
     elif plan.has_trainer and not plan.boot_training and not capacity.sprams:
         stores.append(0)
-
-    kinds = [
-        (replace(plan, store_bytes=store, remembers=remembers), counts)
-        for store in stores
-        for remembers in memories
-    ]
+    for store, remembers in product(stores, [True] * may_remember + [False] * (not plan.remembers)):
+        kind = replace(plan, store_bytes=store, remembers=remembers)
+        yield [_with_store(spec, replace(kind, lanes=count), board) for count in counts]
     if capacity.sprams and may_remember and not plan.boot_training:
         widest = spram_lanes(spec)
         widths = range(1, widest + 1) if plan.sensor else [widest]  # a sensor needs some blocks
-        in_spram = replace(plan, in_spram=True, store_bytes=0, remembers=True)
-        kinds.append(
-            (in_spram, [n for n in (widths if lanes is None else [lanes]) if 0 < n <= widest])
-        )
-    return [
-        [_with_store(spec, replace(kind, lanes=count or None), board) for count in each]
-        for kind, each in kinds
-    ]
+        kind = replace(plan, in_spram=True, store_bytes=0, remembers=True)
+        wanted = widths if lanes is None else [lanes]
+        yield [replace(kind, lanes=count) for count in wanted if 0 < count <= widest]
 
 
-def _with_store(spec: NetworkSpec, plan: Plan, board: Board) -> _Option:
+def _with_store(spec: NetworkSpec, plan: Plan, board: Board) -> Plan:
     """With no SPRAM, the trainer gets the block RAMs that are to spare."""
-    capacity, block = board.chip.capacity, board.chip.bram_bytes
-    if plan.has_trainer and not (capacity.sprams or plan.boot_training):
-        others = estimate(replace(plan, store_bytes=0), board).brams
-        spare = min(capacity.brams - others - 2, MOST_STORE_BRAMS)
-        plan = replace(plan, store_bytes=max(spare, -(-spec.columns // block)) * block)
-    return _Option(plan, estimate(plan, board))
+    if not plan.has_trainer or board.chip.capacity.sprams or plan.boot_training:
+        return plan
+    others, block = estimate(replace(plan, store_bytes=0), board).brams, board.chip.bram_bytes
+    spare = min(board.brams - others - 2, MOST_STORE_BRAMS)
+    return replace(plan, store_bytes=max(spare, -(-spec.columns // block)) * block)
 
 
-def _within(options: list[_Option], capacity: Usage) -> list[Plan]:
-    return [plan for plan, usage in options if not shortages(usage, capacity)]
-
-
-def _worthwhile(spec: NetworkSpec, plans: list[Plan]) -> list[Plan]:
-    """From the fastest down, without those that fewer lanes are nearly as fast as."""
+def _worthwhile(spec: NetworkSpec, plans: list[Plan], board: Board, room: Usage) -> list[Plan]:
+    """Those that fit, from the fastest down, without any that fewer lanes are nearly as fast as."""
     kept, slowest = [], math.inf
     for plan in plans:
         clocks = clocks_per_tick(spec, plan.lanes) if plan.lanes else 1
-        if clocks < WORTHWHILE * slowest:
+        if clocks < WORTHWHILE * slowest and not shortages(estimate(plan, board), room):
             kept.append(plan)
             slowest = clocks
     return kept[::-1]
-
-
-def _saving_only_if_free(groups: list[list[Plan]]) -> list[list[Plan]]:
-    """On a small chip, save to flash only where that costs no lane and no trainer."""
-    best = next((each for group in groups for each in group if not each.remembers), None)
-
-    def is_free(plan: Plan) -> bool:
-        return not best or (plan.lanes, plan.has_trainer) == (best.lanes, best.has_trainer)
-
-    return [[each for each in group if not each.remembers or is_free(each)] for group in groups]
 
 
 def _room(board: Board, share: float) -> Usage:
@@ -189,12 +153,12 @@ def _room(board: Board, share: float) -> Usage:
 
 
 def _surely_fits(plan: Plan, board: Board) -> bool:
+    plans = [plan]
+    if learner := plan.network and plan.network.learner:
+        plans = [x for group in _arrangements(learner.spec, plan, board) for x in group if x.lanes]
     room = _room(board, SURE_FILL)
-    if not (plan.network and (learner := plan.network.learner)):
-        return not shortages(estimate(plan, board), room)
-    groups = _options(learner.spec, plan, board)
-    folded = (each for group in groups for each in _within(group, room) if each.lanes)
-    return any(not plan.sensor or _sensor_clock(each, board, None) for each in folded)
+    fitting = (each for each in plans if not shortages(estimate(each, board), room))
+    return any(not (learner and plan.sensor) or _sensor_clock(x, board, None) for x in fitting)
 
 
 def _sensor(plan: Plan, board: Board) -> SensorStage:
@@ -215,8 +179,7 @@ def keeping_up(
     plans: list[Plan], board: Board, clock_mhz: float | None
 ) -> list[tuple[Plan, float | None]]:
     """Those that keep up with their sensor, with their clocks: the slowest and smallest first."""
-    paced = [(plan, _sensor_clock(plan, board, clock_mhz)) for plan in plans]
-    found = [(plan, hertz / 1e6) for plan, hertz in paced if hertz]
+    found = [(x, hertz / 1e6) for x in plans if (hertz := _sensor_clock(x, board, clock_mhz))]
     if not found:
         at = f"at {clock_mhz:g} MHz" if clock_mhz else "at any usual clock"
         raise UserError(
@@ -224,8 +187,7 @@ def keeping_up(
             f"{_sensor(plans[0], board).layout.rate_hz:,} samples a second. Use a lower sample "
             "rate, a longer --hop, fewer --hidden neurons or another --clock."
         )
-    found.sort(key=lambda each: (not each[0].remembers, each[1], each[0].lanes or math.inf))
-    return list(found)
+    return sorted(found, key=lambda x: (not x[0].remembers, x[1], x[0].lanes or math.inf))
 
 
 def too_large(plan: Plan, tried: Plan, board: Board, reason: str, *, forced: bool) -> UserError:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from fmnn_hdl.board.catalog import Board, find_board
-from fmnn_hdl.build.choice import first_choice, usual_plan
-from fmnn_hdl.data.encoding.features import Feature
+from fmnn_hdl.build.choice import candidates, estimate, usual_plan
 from fmnn_hdl.data.reading.cells import listed, quoted
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.networks.network import SavedNetwork
 from fmnn_hdl.spec import shape_text
+from fmnn_hdl.targets.chip import shortages
 
 BOARDS = ("icebreaker", "icestick", "ice40_hx8k_b_evn", "tang_nano_9k", "ulx3s_25f")
 MOST_LISTED = 40  # columns
@@ -22,9 +22,13 @@ def summary(network: SavedNetwork) -> Iterator[str]:
         yield f"It reads frames of {frames.frame:,} rows, every {frames.hop:,}."
     yield "Columns:"
     for feature in encoding.features[:MOST_LISTED]:
-        yield f"  {quoted(feature.column)}" + (
-            "" if frames else f": {_values(feature, encoding.lowest)}"
-        )
+        if frames:
+            yield f"  {quoted(feature.column)}"
+        elif feature.categories:
+            yield f"  {quoted(feature.column)}: {listed(feature.categories)}"
+        else:
+            low, high = feature.scales[0].span(encoding.lowest)
+            yield f"  {quoted(feature.column)}: {low:.4g} to {high:.4g}"
     if (more := len(encoding.features) - MOST_LISTED) > 0:
         yield f"  and {more:,} more"
     if encoding.classifies:
@@ -36,16 +40,13 @@ def summary(network: SavedNetwork) -> Iterator[str]:
     yield from (f"  {name:17} {_size(network, find_board(name))}" for name in BOARDS)
 
 
-def _values(feature: Feature, lowest: int) -> str:
-    if feature.categories:
-        return listed(feature.categories)
-    return "{:.4g} to {:.4g}".format(*feature.scales[0].span(lowest))
-
-
 def _size(network: SavedNetwork, board: Board) -> str:
+    """Of the arrangement that `build` tries first."""
     try:
-        plan, usage = first_choice(usual_plan(network), board)
+        plan = candidates(usual_plan(network), board)[0]
     except UserError:
+        return "does not fit"
+    if shortages(usage := estimate(plan, board), board.chip.capacity):
         return "does not fit"
     cells = f"{usage.logic_cells:,} of {board.logic_cells:,} logic cells"
     return f"{plan.arrangement}: {cells}, {usage.brams} of {board.brams} block RAMs"

@@ -12,7 +12,7 @@ import warnings
 
 import typer
 
-from fmnn_hdl.cli import boards, freeze, hardware, networks, record, train, watch
+from fmnn_hdl.cli import boards, freeze, hardware, networks, train, watch
 from fmnn_hdl.cli.options import Command, with_groups
 from fmnn_hdl.errors import UserError
 
@@ -38,7 +38,7 @@ for function in (
     boards.emulate,
     boards.check,
     watch.watch,
-    record.record,
+    boards.record,
     boards.pull,
     boards.save,
     boards.doctor,

@@ -7,16 +7,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
 from fmnn_hdl.cli import common
 from fmnn_hdl.cli.common import say
 from fmnn_hdl.cli.options import OPTION
 from fmnn_hdl.errors import UserError
-
-if TYPE_CHECKING:
-    from fmnn_hdl.board.channel import BoardChannel
-    from fmnn_hdl.engines.watch import Watcher
 
 SAVE, QUIT = "s", "q"
 KEYS = [key for key in "1234567890" + string.ascii_letters if key not in (SAVE, QUIT)]
@@ -46,8 +41,11 @@ def watch(
     status = Live(console=console, transient=True, auto_refresh=False, redirect_stdout=shared)
     with BoardChannel(on) as board, _keyboard() as read_key:
         watcher = Watcher(board, saved)
-        keys = _class_keys(watcher.teachable)
-        legend = "Ctrl-C stops." if read_key is _no_key else _legend(board, watcher, keys)
+        labels, saves = watcher.teachable, board.design.remembers
+        keys = _class_keys(labels)
+        lessons = ", ".join(f"[{key}] {labels[number]}" for key, number in keys.items())
+        legend = f"Teach: {lessons}. " * bool(keys) + f"[{SAVE}] save, " * saves + f"[{QUIT}] quit."
+        legend = "Ctrl-C stops." if read_key is _no_key else legend
         with suppress(KeyboardInterrupt), status:
             while shown != count:
                 if columns := watcher.look():
@@ -59,17 +57,17 @@ def watch(
                     if count:
                         raise UserError(fault)
                     say(fault)
-                if (line := Text(f"{_health(board, watcher)} {legend}")) != status.renderable:
+                if (line := Text(f"{watcher.health} {legend}")) != status.renderable:
                     status.update(line, refresh=True)
                 if (key := read_key(watcher.pause)) == QUIT:
                     break
-                if key == SAVE and board.design.remembers:
+                if key == SAVE and saves:
                     board.save()
                     say("Saved.")
                 elif key in keys:
-                    taught = f"Taught as {watcher.teachable[keys[key]]!r}."
+                    taught = f"Taught as {labels[keys[key]]!r}."
                     say(taught if watcher.teach(keys[key]) else "There is no answer to teach yet.")
-        say(_health(board, watcher))
+        say(watcher.health)
 
 
 def _class_keys(classes: dict[int, str]) -> dict[str, int]:
@@ -78,18 +76,6 @@ def _class_keys(classes: dict[int, str]) -> dict[str, int]:
     return dict(zip(classes.values() if own else KEYS, classes, strict=False))
 
 
-def _legend(board: "BoardChannel", watcher: "Watcher", keys: dict[str, int]) -> str:
-    lessons = ", ".join(f"[{key}] {watcher.teachable[number]}" for key, number in keys.items())
-    teach, save = f"Teach: {lessons}. " * bool(keys), f"[{SAVE}] save, " * board.design.remembers
-    return f"{teach}{save}[{QUIT}] quit."
-
-
-def _health(board: "BoardChannel", watcher: "Watcher") -> str:
-    missed = f" {watcher.missed:,} answers came too quickly to be shown." * bool(watcher.missed)
-    if not (sensor := board.design.sensor):
-        return f"The board reads its pins.{missed}"
-    state = "does not work" if watcher.fault else "works"
-    return f"The {sensor.name} {state}, and {watcher.dropped:,} samples were dropped.{missed}"
 
 
 def _line(columns: dict[str, list[str]]) -> str:

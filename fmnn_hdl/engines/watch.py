@@ -26,8 +26,8 @@ class Watcher:
     ----------
     pause
         The seconds that may pass between two calls of `look`, for no answer to be missed.
-    missed, dropped
-        Since the watch began: answers that were not seen, and samples that the board lost.
+    teachable
+        The classes that the board can be taught, by their numbers.
     """
 
     def __init__(self, board: BoardChannel, network: SavedNetwork) -> None:
@@ -40,7 +40,12 @@ class Watcher:
                 "--sensor, or with --pins for a chip larger than an HX1K. "
                 "Or send it rows with `fmnn predict --on`."
             )
-        self._board, self._network, self.missed, self.dropped = board, network, 0, 0
+        self._board, self._network, self._missed, self._dropped = board, network, 0, 0
+        self.teachable = {
+            number: label
+            for number, label in enumerate(network.encoding.labels)
+            if design.adapts or (design.decides and number == network.normal)
+        }
         period = frames.hop / design.sensor.rate_hz if frames and design.sensor else LONGEST_PAUSE
         self.pause = min(period / 4, LONGEST_PAUSE)
         board.exchange([RELEASE], [0])  # in case a host that was killed still holds the board
@@ -54,8 +59,8 @@ class Watcher:
             self._worked = time.monotonic()
         new = (now.count - before.count) % 256
         answer = now.answer if new else ()
-        self.missed += new - bool(answer)
-        self.dropped += (now.dropped - before.dropped) % (1 << DROPPED_BITS)
+        self._missed += new - bool(answer)
+        self._dropped += (now.dropped - before.dropped) % (1 << DROPPED_BITS)
         return self._columns(answer) if answer else None
 
     def _columns(self, answer: tuple[int, ...]) -> dict[str, list[str]]:
@@ -76,13 +81,13 @@ class Watcher:
         return f"The {state}. {cause}"
 
     @property
-    def teachable(self) -> dict[int, str]:
-        """The classes that the board can be taught, by their numbers."""
-        labels, normal = self._network.encoding.labels, self._network.normal
-        design = self._board.design
-        if design.adapts:
-            return dict(enumerate(labels))
-        return {normal: labels[normal]} if design.decides and normal is not None else {}
+    def health(self) -> str:
+        """With what the board and the watch have lost, since the watch began."""
+        missed = f" {self._missed:,} answers came too quickly to be shown." * bool(self._missed)
+        if not (sensor := self._board.design.sensor):
+            return f"The board reads its pins.{missed}"
+        state = "does not work" if self.fault else "works"
+        return f"The {sensor.name} {state}, and {self._dropped:,} samples were dropped.{missed}"
 
     def teach(self, number: int) -> bool:
         """Teach the frame or event that was answered last. False if there is none."""

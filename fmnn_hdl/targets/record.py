@@ -1,7 +1,8 @@
 """What an Amaranth platform does not say about its board."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 
 from amaranth.build import Connector, Platform, Resource
 
@@ -56,13 +57,14 @@ class Record:
 
 
 # FTDI's FT2232H and FT232H have a base rate of 12 MHz, which divides exactly into 3 Mbaud.
-FTDI = Record(
+ftdi_record = partial(
+    Record,
     baud=3_000_000,
     programmers={"iceprog": (), "openFPGALoader": ("--board", "ice40_generic")},
     usb_ids=("0403:6010", "0403:6014"),
 )
 # The iCELink documents no top rate, and its maker's examples use the safe one.
-ICELINK = Record(programmers={"icesprog": ()}, usb_ids=("1d50:602b",))
+icelink_record = partial(Record, programmers={"icesprog": ()}, usb_ids=("1d50:602b",))
 
 
 def inferred_record(platform: Platform) -> Record:
@@ -75,9 +77,9 @@ def inferred_record(platform: Platform) -> Record:
     words = [word for word in method.__code__.co_consts if isinstance(word, str)]
     has_options = any(word.startswith("-") for word in words)
     parts = {name for name, _ in platform.resources}
-    for adapter in (FTDI, ICELINK):
-        if next(iter(adapter.programmers)) in words:
-            record = Record() if has_options else replace(adapter, free_flash=ANY_FLASH)
-            return replace(record, baud=adapter.baud if "uart" in parts else SAFE_BAUD)
+    for program, record in (("iceprog", ftdi_record), ("icesprog", icelink_record)):
+        if program in words:
+            baud = record().baud if "uart" in parts else SAFE_BAUD
+            return Record(baud=baud) if has_options else record(baud=baud, free_flash=ANY_FLASH)
     may_hold_loader = "usb" in parts or method is not Platform.toolchain_program
     return Record() if may_hold_loader else Record(free_flash=ANY_FLASH)

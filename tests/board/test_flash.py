@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from fmnn_hdl.board import doctor, usb
+from fmnn_hdl.board import doctor, programmers
 from fmnn_hdl.board.manifest import Manifest, save_build
-from fmnn_hdl.board.programmers import PROGRAMMERS
+from fmnn_hdl.board.programmers import PROGRAMMERS, Adapter
 from fmnn_hdl.build.flash import flash
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware.flash.layout import State, saved_states
@@ -36,7 +36,7 @@ class Machine:
         monkeypatch.setenv("PATH", str(root / "bin"))
         for override in ("ICEPROG", "CXX"):
             monkeypatch.delenv(override, raising=False)
-        monkeypatch.setattr(usb, "SYSTEM_ROOT", root)
+        monkeypatch.setattr(programmers, "SYSTEM_ROOT", root)
 
     def install(self, name, says="", status=0):
         script = self.root / "bin" / name
@@ -227,7 +227,7 @@ def test_the_doctor_gives_a_fix_for_each_fault(machine, monkeypatch):
 
 
 def test_the_udev_command_writes_two_rules_so_that_a_missing_group_costs_only_one():
-    command = re.search(r"`(printf.*?) \| sudo", usb.Adapter("0403:6010", []).permission_fix)[1]
+    command = re.search(r"`(printf.*?) \| sudo", Adapter("0403:6010", []).permission_fix)[1]
     seat, group = subprocess.check_output(["sh", "-c", command], text=True).splitlines()
     device = 'ATTRS{idVendor}=="0403", ATTRS{idProduct}=="6010"'
     assert seat == f'{device}, TAG+="uaccess"'

@@ -30,8 +30,8 @@ MAIN = """
 #include "design.cc"
 Design top;
 int main() {
-    for (long given; scanf("%ld", &given) == 1; printf("%ld\\n", top.p_folded.get<long>()))
-        top.p_given.set(given), top.clock();
+    for (long given; scanf("%ld", &given) == 1; printf("%ld\\n", top.p_folded))
+        top.p_given = given, top.clock();
 }
 """
 

@@ -37,15 +37,15 @@ uint64_t run(const uint16_t *commands, uint16_t *answers, size_t *counts, uint64
     uint64_t clock = 0;
     for (; clock < most; clock++) {
         const bool giving = given < counts[0];
-        top.p_commands____valid.set(giving);
-        top.p_commands____payload.set(giving ? commands[given] : uint16_t(0));
-        top.p_answers____ready.set(taken < counts[1]);
+        top.p_commands__valid = giving;
+        top.p_commands__payload = giving ? commands[given] : uint16_t(0);
+        top.p_answers__ready = taken < counts[1];
         top.settle();
-        const bool ready = top.p_commands____ready.get<bool>();
+        const bool ready = top.p_commands__ready;
         if (ready && !giving && clock >= least) break;
         given += ready && giving;
-        if (top.p_answers____valid.get<bool>() && taken < counts[1])
-            answers[taken++] = top.p_answers____payload.get<uint16_t>();
+        if (top.p_answers__valid && taken < counts[1])
+            answers[taken++] = top.p_answers__payload;
         tick();
     }
     counts[0] = given, counts[1] = taken;

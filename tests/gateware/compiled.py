@@ -35,9 +35,8 @@ class CompiledBench:
     def __init__(self, core, folder):
         ports = [name for name, member in core.signature.members.items() if member.is_port]
         self._numbers = {name: number for number, name in enumerate(ports + FIELDS)}
-        pins = [f"top.p_{name.replace('_', '__')}" for name in ports]
-        getters = [f"{pin}.get<uint32_t>()" for pin in pins] + [f"devices.{f}" for f in FIELDS]
-        setters = [f"{pin}.set(value)" for pin in pins] + [f"devices.{f} = value" for f in FIELDS]
+        getters = [f"top.p_{name}" for name in ports] + [f"devices.{f}" for f in FIELDS]
+        setters = [f"{place} = value" for place in getters]
         (folder / "accessors.h").write_text(
             "uint32_t get(int n) {\n"
             + "".join(f"if (n == {n}) return {text};\n" for n, text in enumerate(getters))

@@ -5,7 +5,7 @@ import pytest
 from amaranth.hdl import ResetInserter, Signal
 
 from fmnn_hdl import NetworkSpec, UserError, first_weights
-from fmnn_hdl.board.link.packing import pack
+from fmnn_hdl.board.link.protocol import pack
 from fmnn_hdl.engines import open_engine
 from fmnn_hdl.engines.commands import CommandEngine, row_words, write_commands
 from fmnn_hdl.engines.simulator import SimulatedCore

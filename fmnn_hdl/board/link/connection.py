@@ -13,8 +13,7 @@ import numpy as np
 import numpy.typing as npt
 import serial
 
-from fmnn_hdl.board.link.packing import pack
-from fmnn_hdl.board.link.protocol import Reply, Request
+from fmnn_hdl.board.link.protocol import Reply, Request, pack
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware.commands import ExtendedOp
 from fmnn_hdl.gateware.link import framing

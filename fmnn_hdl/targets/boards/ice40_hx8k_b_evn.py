@@ -1,13 +1,10 @@
 """Lattice's iCE40-HX8K breakout board."""
 
-from dataclasses import replace
-
 from amaranth_boards.ice40_hx8k_b_evn import ICE40HX8KBEVNPlatform
 
-from fmnn_hdl.targets.record import FTDI
+from fmnn_hdl.targets.record import ftdi_record
 
-RECORD = replace(
-    FTDI,
+RECORD = ftdi_record(
     platforms={"ice40_hx8k_b_evn": ICE40HX8KBEVNPlatform},
     loads_directly=True,
     reports_done=True,

@@ -1,15 +1,12 @@
 """Lattice's iCE40 UltraPlus breakout board."""
 
-from dataclasses import replace
-
 from amaranth_boards.ice40_up5k_b_evn import ICE40UP5KBEVNPlatform
 from amaranth_boards.resources import UARTResource
 
-from fmnn_hdl.targets.record import FTDI, MIB, SAFE_BAUD
+from fmnn_hdl.targets.record import MIB, SAFE_BAUD, ftdi_record
 
 # The second channel of its FT2232H is not connected.
-RECORD = replace(
-    FTDI,
+RECORD = ftdi_record(
     platforms={"ice40_up5k_b_evn": ICE40UP5KBEVNPlatform},
     baud=SAFE_BAUD,
     reports_done=True,

@@ -1,13 +1,10 @@
 """1BitSquared's iCEBreaker."""
 
-from dataclasses import replace
-
 from amaranth_boards.icebreaker import ICEBreakerPlatform
 
-from fmnn_hdl.targets.record import FTDI, MIB
+from fmnn_hdl.targets.record import MIB, ftdi_record
 
-RECORD = replace(
-    FTDI,
+RECORD = ftdi_record(
     platforms={"icebreaker": ICEBreakerPlatform},
     reports_done=True,
     free_flash=range(1 * MIB, 16 * MIB),

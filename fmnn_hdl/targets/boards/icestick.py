@@ -1,13 +1,10 @@
 """Lattice's iCEstick."""
 
-from dataclasses import replace
-
 from amaranth_boards.icestick import ICEStickPlatform
 
-from fmnn_hdl.targets.record import FTDI, MIB
+from fmnn_hdl.targets.record import MIB, ftdi_record
 
-RECORD = replace(
-    FTDI,
+RECORD = ftdi_record(
     platforms={"icestick": ICEStickPlatform},
     reports_done=True,
     free_flash=range(1 * MIB, 4 * MIB),

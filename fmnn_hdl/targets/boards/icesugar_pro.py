@@ -1,14 +1,11 @@
 """Muse Lab's iCESugar-Pro."""
 
-from dataclasses import replace
-
 from amaranth.build import Connector
 from amaranth_boards.icesugar_pro import ICESugarProPlatform
 
-from fmnn_hdl.targets.record import ICELINK, MIB
+from fmnn_hdl.targets.record import MIB, icelink_record
 
-RECORD = replace(
-    ICELINK,
+RECORD = icelink_record(
     platforms={"icesugar_pro": ICESugarProPlatform},
     free_flash=range(1 * MIB, 16 * MIB),
     connectors=[  # of its extension board

@@ -1,16 +1,13 @@
 """tinyVision.ai's UPduino v3."""
 
-from dataclasses import replace
-
 from amaranth_boards.resources import UARTResource
 from amaranth_boards.upduino_v3 import UpduinoV3Platform
 
-from fmnn_hdl.targets.record import FTDI, MIB, SAFE_BAUD
+from fmnn_hdl.targets.record import MIB, SAFE_BAUD, ftdi_record
 
 # The FT232H's serial lines are wired straight to the flash's clock and data, so it cannot carry
 # the link of a design that remembers.
-RECORD = replace(
-    FTDI,
+RECORD = ftdi_record(
     platforms={"upduino_v3": UpduinoV3Platform},
     baud=SAFE_BAUD,
     programmers={"iceprog": (), "openFPGALoader": ("--board", "ice40_generic", "--cable", "ft232")},
