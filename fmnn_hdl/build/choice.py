@@ -153,8 +153,8 @@ def _room(board: Board, share: float) -> Usage:
 
 
 def _surely_fits(plan: Plan, board: Board) -> bool:
-    plans = [plan]
-    if learner := plan.network and plan.network.learner:
+    plans, learner = [plan], plan.network.learner if plan.network else None
+    if learner:
         plans = [x for group in _arrangements(learner.spec, plan, board) for x in group if x.lanes]
     room = _room(board, SURE_FILL)
     fitting = (each for each in plans if not shortages(estimate(each, board), room))
