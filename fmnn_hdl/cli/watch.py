@@ -76,8 +76,6 @@ def _class_keys(classes: dict[int, str]) -> dict[str, int]:
     return dict(zip(classes.values() if own else KEYS, classes, strict=False))
 
 
-
-
 def _line(columns: dict[str, list[str]]) -> str:
     cells = (f"{name} {text:<{max(len(text), 8)}}" for name, (text,) in columns.items())
     return "  ".join([time.strftime("%H:%M:%S"), *cells]).rstrip()
