@@ -8,9 +8,8 @@ from amaranth.hdl import Module, Shape
 from fmnn_hdl.data.reading.cells import quoted
 from fmnn_hdl.design.stage import Panel, Stage
 from fmnn_hdl.gateware.commands import Core, ExtendedOp, PlainOp
-from fmnn_hdl.gateware.standalone.display import AnswerForm, Display
+from fmnn_hdl.gateware.standalone.display import INDEX_BITS, AnswerForm, Display, OutputTable
 from fmnn_hdl.gateware.standalone.layout import PinLayout
-from fmnn_hdl.gateware.standalone.outputs import INDEX_BITS, OutputTable
 from fmnn_hdl.gateware.standalone.report import FIXED_WORDS
 from fmnn_hdl.gateware.standalone.sequencer import Sequencer
 from fmnn_hdl.gateware.standalone.source import Source
@@ -84,16 +83,15 @@ class StandaloneStage(Stage):
 
 
 def _output_table(network: "SavedNetwork", layout: PinLayout, form: AnswerForm) -> OutputTable:
-    class_scores = max(form.values, 1) if layout.classes else 1
     shape = form.shape if form.values else Shape.cast(range(layout.classes))
     shift = max(min(network.top_answer.bit_length(), shape.width) - INDEX_BITS, 0)
     indexes = np.arange(1 << INDEX_BITS)
     middles = (indexes << shift) + ((1 << shift) >> 1)
-    is_class = class_scores > 1 or not form.values
+    is_class = layout.classes and form.values != 1
     meanings = indexes if is_class else network.meaning(middles[:, None])
     if layout.classes:
         readings = np.minimum(meanings, layout.classes - 1) * layout.class_step
     else:
         readings = meanings.T.ravel() * layout.target.full
     table = np.rint(readings).clip(0, (1 << layout.target.bits) - 1).astype(int)
-    return OutputTable(shape, table.tolist(), shift, class_scores)
+    return OutputTable(table.tolist(), shift)

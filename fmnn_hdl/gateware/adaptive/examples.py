@@ -8,6 +8,7 @@ from fmnn_hdl.gateware.interface.forwarder import Forwarder
 from fmnn_hdl.gateware.interface.state import Region, StatePort
 from fmnn_hdl.gateware.parts.adders import reached
 from fmnn_hdl.gateware.parts.checks import check_at_least
+from fmnn_hdl.gateware.parts.states import OneHotStates
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.gateware.trainer.store import READ_LATENCY, Store
 from fmnn_hdl.spec import NEAR_BITS, ExampleLayout
@@ -93,67 +94,54 @@ class ExampleMemory(Core):
         with m.If(self._readable & forwarder.taken(Op.SEED)):
             m.d.sync += [cursor.eq(0), any_kept.eq(0)]
         m.d.sync += wait.eq(0)
-        with m.FSM():
-            with m.State("LISTEN"):
-                m.d.sync += [label.eq(data), done.eq(0), walking.eq(0), in_hand.eq(1)]
-                with m.If(reading):
-                    m.d.sync += browsing.eq(1)
-                    m.next = "READ"
-                with m.If(teaching):
-                    m.next = "BEGIN"
-            with m.State("READ"), m.If(once_read()), m.If(forwarder.reply()):
-                m.d.sync += [column.eq(column + 1), browsing.eq(0)]
-                m.next = "RELEASE"
-            with m.State("BEGIN"), m.If(forwarder.send(Op.REWIND)):
-                m.d.sync += column.eq(0)
-                m.next = "FETCH"
-                with m.If(no_such_class):
-                    m.next = "RELEASE"
+        states = OneHotStates(m)
+        with states.during("LISTEN"):
+            m.d.sync += [label.eq(data), done.eq(0), walking.eq(0), in_hand.eq(1)]
+            with m.If(reading):
+                m.d.sync += browsing.eq(1)
+                states.go("READ")
+            states.go("BEGIN", when=teaching)
+        with states.during("READ"), m.If(once_read()), m.If(forwarder.reply()):
+            m.d.sync += [column.eq(column + 1), browsing.eq(0)]
+            states.go("RELEASE")
+        with states.during("BEGIN"), m.If(forwarder.send(Op.REWIND)):
+            m.d.sync += column.eq(0)
+            states.go("FETCH")
+            states.go("RELEASE", when=no_such_class)
 
-            # Learn the row in hand, or a slot's. With both flags, the one is copied to the other.
-            with m.State("FETCH"):
-                m.d.comb += at_cursor.eq(~in_hand)
-                is_label = in_hand & last_column & bool(layout.classes)
-                with m.If(once_read()), m.If(forwarder.send(Op.VALUE, Mux(is_label, label, byte))):
-                    m.next = "COPY"
-            with m.State("COPY"):
-                m.d.comb += [
-                    at_cursor.eq(1),
-                    store.write.eq(in_hand & walking),
-                    stepping.eq(walking),
-                ]
-                m.d.sync += [column.eq(column + 1), done[0].eq(done[0] ^ data[0] & ~walking)]
-                m.next = "FETCH"
-                with m.If(last_column):
-                    m.next = "LEARN"
-            with m.State("LEARN"), m.If(forwarder.send(Op.LEARN, layout.rate)):
-                m.next = "NEXT"
-            with m.State("NEXT"):
-                m.d.sync += [column.eq(0), walking.eq(1), last_slot.eq(0)]
-                with m.If(last_slot):
-                    m.d.sync += cursor.eq(0)
-                m.next = "TAG"
-                with m.If(reached(done, layout.replays)):
-                    m.next = "RELEASE"
-            with m.State("TAG"):
-                m.d.comb += at_cursor.eq(1)
-                own, new = byte[1:][: len(label)] == label[:7], differs | ~any_kept
-                m.d.sync += [filled.eq(byte[0]), takes.eq(new & own & (~byte[0] | replacing))]
-                m.d.sync += last_slot.eq(reached(cursor, layout.state_bytes - 1 - layout.columns))
-                with m.If(once_read()):
-                    m.next = "CHOOSE"
-            with m.State("CHOOSE"):
-                m.d.comb += [at_cursor.eq(1), stepping.eq(1), skipping.eq(~filled & ~takes)]
-                m.d.comb += [store.write.eq(takes), store.write_data.eq(Cat(1, label))]
-                m.d.comb += kept.eq(takes)
-                m.d.sync += in_hand.eq(takes)
-                with m.If(~skipping | last_slot):  # so that an empty ring ends too
-                    m.d.sync += done.eq(done + 1)
-                m.next = "FETCH"
-                with m.If(skipping):
-                    m.next = "NEXT"
-            with m.State("RELEASE"), m.If(forwarder.release()):
-                m.next = "LISTEN"
+        # Learn the row in hand, or a slot's. With both flags, the one is copied to the other.
+        with states.during("FETCH"):
+            m.d.comb += at_cursor.eq(~in_hand)
+            is_label = in_hand & last_column & bool(layout.classes)
+            with m.If(once_read()):
+                states.go("COPY", when=forwarder.send(Op.VALUE, Mux(is_label, label, byte)))
+        with states.during("COPY", then="FETCH"):
+            m.d.comb += [at_cursor.eq(1), store.write.eq(in_hand & walking), stepping.eq(walking)]
+            m.d.sync += [column.eq(column + 1), done[0].eq(done[0] ^ data[0] & ~walking)]
+            states.go("LEARN", when=last_column)
+        with states.during("LEARN"), m.If(forwarder.send(Op.LEARN, layout.rate)):
+            states.go("NEXT")
+        with states.during("NEXT", then="TAG"):
+            m.d.sync += [column.eq(0), walking.eq(1), last_slot.eq(0)]
+            with m.If(last_slot):
+                m.d.sync += cursor.eq(0)
+            states.go("RELEASE", when=reached(done, layout.replays))
+        with states.during("TAG"):
+            m.d.comb += at_cursor.eq(1)
+            own, new = byte[1:][: len(label)] == label[:7], differs | ~any_kept
+            m.d.sync += [filled.eq(byte[0]), takes.eq(new & own & (~byte[0] | replacing))]
+            m.d.sync += last_slot.eq(reached(cursor, layout.state_bytes - 1 - layout.columns))
+            states.go("CHOOSE", when=once_read())
+        with states.during("CHOOSE", then="FETCH"):
+            m.d.comb += [at_cursor.eq(1), stepping.eq(1), skipping.eq(~filled & ~takes)]
+            m.d.comb += [store.write.eq(takes), store.write_data.eq(Cat(1, label))]
+            m.d.comb += kept.eq(takes)
+            m.d.sync += in_hand.eq(takes)
+            with m.If(~skipping | last_slot):  # so that an empty ring ends too
+                m.d.sync += done.eq(done + 1)
+            states.go("NEXT", when=skipping)
+        with states.during("RELEASE"), m.If(forwarder.release()):
+            states.go("LISTEN")
         return m
 
     def _take_row(

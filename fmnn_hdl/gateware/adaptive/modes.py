@@ -96,8 +96,7 @@ class ModeDistances(Block):
                 states.go("OPEN")
         with states.during("OPEN", then="FIND"):
             m.d.sync += [address.eq(mode), column.eq(1), is_low.eq(0), total.eq(-1), width.eq(1)]
-        with states.during("FIND", then="OWNER"):
-            m.d.comb += step.eq(1)
+        states.steps(FIND=[step], then="OWNER")
         with states.during("OWNER", then="ROWS"):
             m.d.sync += own.eq((field == self.owner) | ~teaching & (not layout.scaled))
         with states.during("ROWS", then="COUNT"):
@@ -114,9 +113,7 @@ class ModeDistances(Block):
                 m.d.sync += [spare.eq(mode), has_spare.eq(1), spare_is_free.eq(free)]
         with states.during("FETCH"):
             begin_input()
-        with states.during("REFERENCE", then="SUBTRACT"):
-            m.d.comb += [step.eq(1), referring.eq(1)]
-        states.pause("SUBTRACT", then="EDGE")
+        states.steps(REFERENCE=[step, referring], SUBTRACT=[], then="EDGE")
 
         # Each input's high edge, and then its low one. Weighing needs the width, and so both.
         with states.during("EDGE", then="MOVE"):
@@ -151,8 +148,8 @@ class ModeDistances(Block):
             with m.If(established | is_low):
                 m.d.sync += dividing.eq(1)
                 states.go("FIRST")
-        states.pause("SKIP", then="LIMIT")
-        states.pause("FIRST", then="DIVIDE")
+        states.steps(SKIP=[], then="LIMIT")
+        states.steps(FIRST=[], then="DIVIDE")
         with states.during("DIVIDE"):
             m.d.sync += quotient.eq(quotient + 1)
             no_nearer = quotient == self.distance

@@ -9,6 +9,7 @@ from fmnn_hdl.gateware.features.frame_features import FrameFeatures
 from fmnn_hdl.gateware.interface.forwarder import Forwarder
 from fmnn_hdl.gateware.parts.adders import reached
 from fmnn_hdl.gateware.parts.memory import read, scratch_memory, write
+from fmnn_hdl.gateware.parts.states import OneHotStates
 from fmnn_hdl.spec import INPUT_BITS
 
 COMMANDS = (
@@ -72,23 +73,21 @@ class FramedCore(Core):
         with m.Elif(framed | front.restart):
             m.d.sync += fresh.eq(0)
 
-        with m.FSM():
-            with m.State("LISTEN"):
-                for strobe, state in ((sampled, "SAMPLE"), (framed, "FRAME"), (asked, "REPLY")):
-                    with m.If(strobe):
-                        m.next = state
-            with m.State("SAMPLE"):
-                m.d.comb += front.samples.valid.eq(1)
-                with m.If(front.samples.ready):
-                    m.next = "RELEASE"
-            with m.State("FRAME"), m.If(forwarder.send(Op.VALUE, feature)):
-                m.d.comb += sent.eq(1)
-                with m.If(last):
-                    m.next = "RELEASE"
-            with m.State("REPLY"), m.If(forwarder.reply()):
-                m.next = "RELEASE"
-            with m.State("RELEASE"), m.If(front.idle), m.If(forwarder.release()):
-                m.next = "LISTEN"
+        states = OneHotStates(m)
+        with states.during("LISTEN"):
+            states.go("SAMPLE", when=sampled)
+            states.go("FRAME", when=framed)
+            states.go("REPLY", when=asked)
+        with states.during("SAMPLE"):
+            m.d.comb += front.samples.valid.eq(1)
+            states.go("RELEASE", when=front.samples.ready)
+        with states.during("FRAME"), m.If(forwarder.send(Op.VALUE, feature)):
+            m.d.comb += sent.eq(1)
+            states.go("RELEASE", when=last)
+        with states.during("REPLY"), m.If(forwarder.reply()):
+            states.go("RELEASE")
+        with states.during("RELEASE"), m.If(front.idle), m.If(forwarder.release()):
+            states.go("LISTEN")
         return m
 
     def _keep_row(self, m: Module, front: FrameFeatures, sent: Value) -> tuple[Value, Value]:

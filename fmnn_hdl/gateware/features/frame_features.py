@@ -23,6 +23,7 @@ from fmnn_hdl.gateware.features.open_frames import OpenFrames
 from fmnn_hdl.gateware.features.program import Program
 from fmnn_hdl.gateware.features.records import BAND, LOW, TOTALS, Records
 from fmnn_hdl.gateware.parts.ports import Block, wires_out
+from fmnn_hdl.gateware.parts.states import OneHotStates, raised
 from fmnn_hdl.spec import INPUT_BITS
 
 _MEAN, _LEVEL, _PEAK, _TROUGH = map(STATISTICS.index, ("mean", "level", "peak", "trough"))
@@ -78,13 +79,13 @@ class FrameFeatures(Block):
         self._first_row = Signal(init=1)
         self._exponent = Signal(range(WORD_BITS), reset_less=True)
         self._connect(m)
-        with m.FSM(init="START"):
-            self._dispatch(m)
-            self._filter(m)
-            self._update_totals(m)
-            self._give_features(m)
-            if self.spec.onset:
-                self._judge_block(m)
+        states = OneHotStates(m)
+        self._dispatch(m, states)
+        self._filter(m, states)
+        self._update_totals(m, states)
+        self._give_features(m, states)
+        if self.spec.onset:
+            self._judge_block(m, states)
         return ResetInserter(self.restart)(m)
 
     def _connect(self, m: Module) -> None:
@@ -110,74 +111,60 @@ class FrameFeatures(Block):
             self.features.payload.eq(_clipped(self._adder.total, spec.lowest)),
         ]
 
-    def _dispatch(self, m: Module) -> None:
+    def _dispatch(self, m: Module, states: OneHotStates) -> None:
         program, records, adder = self._program, self._records, self._adder
         word = program.word.tuning
-        with m.State("START"):
-            _strobe(m, program.rewind)
-            m.next = "WAIT"
-        with m.State("WAIT"):
-            m.d.comb += [
-                self.samples.ready.eq(word.ends_channel),
-                self.idle.eq(~self.samples.valid),
-            ]
+        states.steps(START=[program.rewind], then="WAIT")
+        with states.during("WAIT"):
+            m.d.comb += self.samples.ready.eq(word.ends_channel)
+            m.d.comb += self.idle.eq(~self.samples.valid)
             with m.If(self.samples.valid):
-                _strobe(m, program.step, self._use["sample"], adder.load, adder.set_ratio)
-                self._fetch(m, LOW)
+                m.d.comb += raised(program.step, self._use["sample"], adder.load, adder.set_ratio)
+                m.d.comb += self._fetch(LOW)
                 with m.If(~word.ends_channel):
-                    m.next = "SUBTRACT_LOW"
+                    states.go("SUBTRACT_LOW")
                 if self.spec.onset:
                     with m.Elif(word.ends_row & self._onsets.ends_block):
-                        m.next = "LOAD_BLOCK"
+                        states.go("LOAD_BLOCK")
                 with m.Elif(word.ends_row & self._frames.completes):
-                    _strobe(m, records.rewind)
-                    m.next = "FETCH_TOTAL"
+                    m.d.comb += raised(records.rewind)
+                    states.go("FETCH_TOTAL")
                 with m.Elif(word.ends_row):
-                    m.next = "NEXT_ROW"
-        with m.State("NEXT_ROW"):
-            _strobe(m, self._frames.next_row, program.rewind, records.rewind)
+                    states.go("NEXT_ROW")
+        with states.during("NEXT_ROW", then="WAIT"):
+            m.d.comb += raised(self._frames.next_row, program.rewind, records.rewind)
             m.d.sync += self._first_row.eq(0)
-            m.next = "WAIT"
 
-    def _filter(self, m: Module) -> None:
+    def _filter(self, m: Module, states: OneHotStates) -> None:
         """The four lines in `Measure`. Between rows, `band` is stored negated."""
         records, adder, use = self._records, self._adder, self._use
         is_mean = self._program.word.damping.statistic == _MEAN
         use_fetched = use["fetched"].eq(~self._first_row)
         use_low = [use_fetched, use["sample"].eq(self._first_row & ~is_mean)]
-        with m.State("SUBTRACT_LOW"):
-            m.d.comb += [*use_low, adder.subtract.eq(1)]
-            self._fetch(m, BAND)
-            m.next = "ADD_BAND"
-        with m.State("ADD_BAND"):
-            m.d.comb += [use_fetched, adder.subtract.eq(1)]
-            m.next = "STORE_BAND"
-        with m.State("STORE_BAND"):
-            _strobe(m, records.store, adder.clear)
-            m.next = "FETCH_BAND"
-        with m.State("FETCH_BAND"):
-            self._fetch(m, BAND)
-            m.next = "TUNE"
-        with m.State("TUNE"), m.If(self._multiply(m)):
-            self._fetch(m, LOW)
-            m.next = "ADD_LOW"
-        with m.State("ADD_LOW"):
-            m.d.comb += [*use_low, adder.set_ratio.eq(1)]
-            m.next = "STORE_LOW"
-        with m.State("STORE_LOW"):
-            _strobe(m, records.store, adder.clear)
-            self._fetch(m, BAND)
-            m.next = "DAMP"
-        with m.State("DAMP"), m.If(self._multiply(m)):
-            m.next = "STORE_OUTPUT"
-        with m.State("STORE_OUTPUT"):
-            _strobe(m, records.store, records.spare, use["fetched"], adder.subtract)
-            m.next = "FETCH_OUTPUT"
-        with m.State("FETCH_OUTPUT"):
-            _strobe(m, records.fetch, records.spare)
-            m.next = "LOAD_OUTPUT"
+        states.steps(
+            SUBTRACT_LOW=[*use_low, adder.subtract, *self._fetch(BAND)],
+            ADD_BAND=[use_fetched, adder.subtract],
+            STORE_BAND=[records.store, adder.clear],
+            FETCH_BAND=self._fetch(BAND),
+            then="TUNE",
+        )
+        with states.during("TUNE"), m.If(self._multiply(m)):
+            m.d.comb += self._fetch(LOW)
+            states.go("ADD_LOW")
+        states.steps(
+            ADD_LOW=[*use_low, adder.set_ratio],
+            STORE_LOW=[records.store, adder.clear, *self._fetch(BAND)],
+            then="DAMP",
+        )
+        with states.during("DAMP"):
+            states.go("STORE_OUTPUT", when=self._multiply(m))
+        states.steps(
+            STORE_OUTPUT=[records.store, records.spare, use["fetched"], adder.subtract],
+            FETCH_OUTPUT=[records.fetch, records.spare],
+            then="LOAD_OUTPUT",
+        )
 
-    def _update_totals(self, m: Module) -> None:
+    def _update_totals(self, m: Module, states: OneHotStates) -> None:
         """For each open frame. A peak grows by as much as the output exceeds it."""
         records, adder, frames, use = self._records, self._adder, self._frames, self._use
         statistic = self._program.word.damping.statistic
@@ -187,67 +174,48 @@ class FrameFeatures(Block):
             use["first_sum"].eq(frames.begins_part & sums),
             use["first_peak"].eq(frames.begins_part & ~sums),
         ]
-        with m.State("LOAD_OUTPUT"):
-            _strobe(m, records.store, use["output"], adder.load)  # stores `band`, or a total
+        with states.during("LOAD_OUTPUT", then="COMPARE"):
+            m.d.comb += raised(records.store, use["output"], adder.load)  # `band`, or a total
             negative = records.fetched[-1]
             m.d.comb += adder.subtract.eq((statistic == _TROUGH) | (statistic == _LEVEL) & negative)
-            self._fetch_total(m, frames.part)
-            with m.If(sums):
-                m.next = "ADD_TOTAL"
-            with m.Else():
-                m.next = "COMPARE"
-        with m.State("COMPARE"):
-            m.d.comb += [*use_total, adder.subtract.eq(1)]
-            m.next = "ADD_TOTAL"
-        with m.State("ADD_TOTAL"):
+            m.d.comb += self._fetch_total(frames.part)
+            states.go("ADD_TOTAL", when=sums)
+        states.steps(COMPARE=[*use_total, adder.subtract], then="ADD_TOTAL")
+        with states.during("ADD_TOTAL", then="LOAD_OUTPUT"):
             m.d.comb += [*use_total, adder.load.eq(~sums & adder.total[-1])]
-            _strobe(m, records.fetch, records.spare, frames.next_frame)
+            m.d.comb += raised(records.fetch, records.spare, frames.next_frame)
             if self.spec.onset:
                 undamped = self._program.word.damping.shift == 0
                 m.d.comb += self._onsets.add.eq((statistic == _LEVEL) & undamped)
-            with m.If(frames.newest):
-                m.next = "STORE_TOTAL"
-            with m.Else():
-                m.next = "LOAD_OUTPUT"
-        with m.State("STORE_TOTAL"):
-            _strobe(m, records.store, records.step, self._program.step)
-            m.next = "WAIT"
+            states.go("STORE_TOTAL", when=frames.newest)
+        states.steps(STORE_TOTAL=[records.store, records.step, self._program.step], then="WAIT")
 
-    def _give_features(self, m: Module) -> None:
+    def _give_features(self, m: Module, states: OneHotStates) -> None:
         """Each feature of the oldest frame: its logarithm, its gain and its offset."""
         program, records, adder, use = self._program, self._records, self._adder, self._use
         word = program.word.gain
-        with m.State("FETCH_TOTAL"):
-            self._fetch_total(m, word.part)
+        with states.during("FETCH_TOTAL", then="LOAD_TOTAL"):
+            m.d.comb += self._fetch_total(word.part)
             m.d.comb += [adder.set_ratio.eq(1), records.step.eq(word.ends_measure)]
             m.d.sync += self.last.eq(program.last_gain)
-            m.next = "LOAD_TOTAL"
-        self._logarithm(
-            m, "TOTAL", "fetched", word.linear, "RELATE" if self.spec.onset else "STORE_VALUE"
-        )
+        then = "RELATE" if self.spec.onset else "STORE_VALUE"
+        self._logarithm(m, states, "TOTAL", "fetched", word.linear, then)
         if self.spec.onset:
-            with m.State("RELATE"):
-                m.d.comb += [use["loudest"].eq(word.band), adder.subtract.eq(1)]
-                m.next = "STORE_VALUE"
-        with m.State("STORE_VALUE"):
-            _strobe(m, records.store, records.spare, adder.clear, program.step)
-            m.next = "FETCH_VALUE"
-        with m.State("FETCH_VALUE"):
-            _strobe(m, records.fetch, records.spare)
-            m.next = "GAIN"
-        with m.State("GAIN"), m.If(self._multiply(m)):
-            m.next = "OFFSET"
-        with m.State("OFFSET"):
-            _strobe(m, use["offset"], adder.subtract, program.step)
-            m.next = "OFFER"
-        with m.State("OFFER"):
-            _strobe(m, self.features.valid)
-            with m.If(self.features.ready & self.last):
-                m.next = "NEXT_ROW"
-            with m.Elif(self.features.ready):
-                m.next = "FETCH_TOTAL"
+            states.steps(RELATE=[use["loudest"].eq(word.band), adder.subtract], then="STORE_VALUE")
+        states.steps(
+            STORE_VALUE=[records.store, records.spare, adder.clear, program.step],
+            FETCH_VALUE=[records.fetch, records.spare],
+            then="GAIN",
+        )
+        with states.during("GAIN"):
+            states.go("OFFSET", when=self._multiply(m))
+        states.steps(OFFSET=[use["offset"], adder.subtract, program.step], then="OFFER")
+        with states.during("OFFER"):
+            m.d.comb += raised(self.features.valid)
+            states.go("FETCH_TOTAL", when=self.features.ready)
+            states.go("NEXT_ROW", when=self.features.ready & self.last)
 
-    def _judge_block(self, m: Module) -> None:
+    def _judge_block(self, m: Module, states: OneHotStates) -> None:
         """Give the detector a block's loudness. It may begin the frame again, even its last row."""
         onsets, frames = self._onsets, self._frames
         m.d.comb += [
@@ -258,49 +226,38 @@ class FrameFeatures(Block):
             onsets.completes.eq(frames.completes),
             self._begins.eq(onsets.begins & frames.next_row),
         ]
-        self._logarithm(m, "BLOCK", "block", Const(0), "COMPARE_BLOCK")
-        with m.State("COMPARE_BLOCK"):
-            m.next = "JUDGE"
-        with m.State("JUDGE"):
-            _strobe(m, onsets.judge, self._records.rewind)
-            m.next = "JUDGED"
-        with m.State("JUDGED"):
-            m.next = "NEXT_ROW"
-            with m.If(frames.completes & ~onsets.begins):
-                m.next = "FETCH_TOTAL"
+        self._logarithm(m, states, "BLOCK", "block", Const(0), then="COMPARE_BLOCK")
+        states.steps(COMPARE_BLOCK=[], JUDGE=[onsets.judge, self._records.rewind], then="JUDGED")
+        with states.during("JUDGED", then="NEXT_ROW"):
+            states.go("FETCH_TOTAL", when=frames.completes & ~onsets.begins)
 
-    def _logarithm(self, m: Module, name: str, operand: str, linear: Value, then: str) -> None:
+    def _logarithm(
+        self, m: Module, states: OneHotStates, name: str, operand: str, linear: Value, then: str
+    ) -> None:
         """The states from LOAD_`name` on, which leave an operand's logarithm in the adder."""
         adder = self._adder
-        with m.State(f"LOAD_{name}"):
-            _strobe(m, self._use[operand], adder.load)
+        with states.during(f"LOAD_{name}", then=f"HALVE_{name}"):
+            m.d.comb += raised(self._use[operand], adder.load)
             m.d.sync += self._exponent.eq(0)
-            m.next = f"HALVE_{name}"
-        with m.State(f"HALVE_{name}"):
+        with states.during(f"HALVE_{name}", then=f"ADD_EXPONENT_{name}"):
             with m.If(~linear & ~adder.total[-1] & adder.total[MANTISSA_BITS + 1 :].any()):
-                _strobe(m, adder.halve)
+                m.d.comb += raised(adder.halve)
                 m.d.sync += self._exponent.eq(self._exponent + 1)
-            with m.Else():
-                m.next = f"ADD_EXPONENT_{name}"
-        with m.State(f"ADD_EXPONENT_{name}"):
-            _strobe(m, self._use["exponent"])
-            m.next = then
+                states.go(f"HALVE_{name}")
+        with states.during(f"ADD_EXPONENT_{name}", then):
+            m.d.comb += raised(self._use["exponent"])
 
-    def _fetch(self, m: Module, field: Value | int) -> None:
-        m.d.comb += [self._records.fetch.eq(1), self._records.field.eq(field)]
+    def _fetch(self, field: Value | int) -> list[Any]:
+        return [self._records.fetch.eq(1), self._records.field.eq(field)]
 
-    def _fetch_total(self, m: Module, part: Value) -> None:
+    def _fetch_total(self, part: Value) -> list[Any]:
         part_bits = (self.spec.parts - 1).bit_length()
-        self._fetch(m, TOTALS + Cat(part[:part_bits], self._frames.bank))
+        return self._fetch(TOTALS + Cat(part[:part_bits], self._frames.bank))
 
     def _multiply(self, m: Module) -> Value:
         """Multiply the fetched word by the adder's ratio; returns whether that ends now."""
         m.d.comb += [self._adder.multiply.eq(1), self._use["fetched"].eq(self._adder.wants_operand)]
         return self._adder.multiplied
-
-
-def _strobe(m: Module, *wires: Value) -> None:
-    m.d.comb += [wire.eq(1) for wire in wires]
 
 
 def _clipped(total: Value, lowest: int) -> Value:

@@ -113,7 +113,7 @@ class FlashCore(Core):
         states = OneHotStates(m)
         with states.during("BEGIN", then="SETTLE"):
             m.d.sync += restart.eq(1)
-        states.pause("SETTLE", then="CHOOSE")
+        states.steps(SETTLE=[], then="CHOOSE")
         # A command is sent by a state of its own, since it enables many flip-flops.
         with states.during("CHOOSE"), m.If(forwarder.idle):
             states.go("FETCH")
@@ -127,7 +127,7 @@ class FlashCore(Core):
             m.d.sync += [nor.valid.eq(0), ended.eq(nor.last)]
             states.go("MOVED")
             states.go("GIVE", when=filling)
-        states.pause("MOVED", then="STORE")
+        states.steps(MOVED=[], then="STORE")
         with states.during("GIVE", then="STORE"):
             forwarder.send(giving)
         with states.during("STORE"), m.If(forwarder.idle):
@@ -161,7 +161,7 @@ class FlashCore(Core):
                     m.d.sync += [loading.eq(1), clearing.eq(1)]
                 with m.Else():
                     states.go("FINISH")
-        states.pause("COMPARE", then="ORDER")
+        states.steps(COMPARE=[], then="ORDER")
         with states.during("ORDER", then="BEGIN"):
             m.d.sync += [marking.eq(0), retrying.eq(0), slot.eq(newer)]
         with states.during("FINISH", then="RELEASE"):

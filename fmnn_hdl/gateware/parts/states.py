@@ -1,9 +1,16 @@
 """A state machine with a flip-flop for each state, for where `m.FSM()` decodes too slowly."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any
 
-from amaranth.hdl import Cat, Elaboratable, Module, Signal, ValueLike
+from amaranth.hdl import Cat, Elaboratable, Module, Signal, Value, ValueLike
+
+
+def raised(*work: Any) -> list[Any]:
+    """Statements that drive these wires high. A statement among them is passed on as it is."""
+    return [each.eq(1) if isinstance(each, Value) else each for each in work]
 
 
 class OneHotStates(Elaboratable):
@@ -28,10 +35,11 @@ class OneHotStates(Elaboratable):
             self.go(then or name)
             yield
 
-    def pause(self, name: str, then: str) -> None:
-        """Describe a state that only lets a clock pass."""
-        with self.during(name, then):
-            pass
+    def steps(self, then: str, **work: Sequence[Any]) -> None:
+        """Describe states of one clock each, which follow one another. Their work is `raised`."""
+        for name, following in pairwise([*work, then]):
+            with self.during(name, following):
+                self._m.d.comb += raised(*work[name])
 
     def go(self, name: str, when: ValueLike = 1) -> None:
         moves = self._moves[-1]

@@ -10,8 +10,8 @@ from fmnn_hdl.gateware.sensors.catalog import SENSORS, Sensor
 from fmnn_hdl.gateware.sensors.reader import Health, Reader
 
 # RECORD answers a sample's values and a `SensorStatus`. A report is a `SensorStatus`, the count of
-# dropped samples and a `LatestAnswer`. After REPORT, the board goes on with its own work.
-REPORT_AND_HOLD, REPORT = (extended_command(ExtendedOp.RECORD, data) for data in (2, 3))
+# dropped samples and a `LatestAnswer`.
+REPORT_AND_HOLD = extended_command(ExtendedOp.RECORD, 2)
 REPORT_WORDS = 3
 LABEL_BITS = 7
 

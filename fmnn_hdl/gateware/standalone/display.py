@@ -7,16 +7,17 @@ from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
+from fmnn_hdl.gateware.parts.memory import loadable_memory, read
 from fmnn_hdl.gateware.parts.ports import Block, wires_in
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.gateware.sensors.layout import LatestAnswer
 from fmnn_hdl.gateware.standalone.layout import COUNT_BITS, PinLayout
 from fmnn_hdl.gateware.standalone.meter import INTERVAL_BITS
-from fmnn_hdl.gateware.standalone.outputs import Outputs, OutputTable
 from fmnn_hdl.spec import CONFIDENCE_BITS, DISTANCE_BITS, UNIT_BITS
 
 FLAG_PINS = ("known", "confidence", "toggle", "distance")
-_SETTLE_CLOCKS = 4  # for `Outputs` to show what it was given
+INDEX_BITS = 9
+_SETTLE_CLOCKS = 4  # for an answer to be looked up and shown
 
 
 class AnswerForm(NamedTuple):
@@ -29,6 +30,18 @@ class AnswerForm(NamedTuple):
     values: int
     shape: Shape
     decides: bool
+
+
+class OutputTable(NamedTuple):
+    """How answers become the readings that the output pins show.
+
+    An answer loses `shift` low bits, is clipped to `INDEX_BITS` and is looked up in its target's
+    part of `readings`. With several class scores, the place of the first largest is looked up.
+    Those must come two clocks apart or more, and stay for as long.
+    """
+
+    readings: Sequence[int]
+    shift: int
 
 
 class Display(Block):
@@ -65,12 +78,8 @@ class Display(Block):
         leading = [*self.values] or [label]
         is_leading = self._keep(m, leading, [trust, self.distance] * form.decides)
 
-        shown = label
-        if self._output_table:
-            m.submodules.outputs = outputs = Outputs(layout, self._output_table)
-            m.d.comb += [outputs.answer.eq(self.answer), outputs.valid.eq(self.valid & is_leading)]
-            m.d.comb += outputs.beat.eq(self.beat)
-            shown = outputs.pins
+        table = self._output_table
+        shown = self._look_up(m, table, self.valid & is_leading) if table else label
         m.d.comb += [
             latest.label.eq(label),
             latest.confidence.eq(trust),
@@ -106,3 +115,39 @@ class Display(Block):
             with m.If(self.valid & (place == number)):
                 m.d.sync += register.eq(self.answer)
         return place < len(leading) if further else Const(1)
+
+    def _look_up(self, m: Module, table: OutputTable, valid: Value) -> Value:
+        """Each target's pulse train or levels, which are low until its first answer."""
+        column, per_row = self.layout.target, max(self.form.values, 1)
+        answer = Signal(self.form.shape if self.form.values else range(self.layout.classes))
+        arrived, place = delayed(m, valid, name="arrived"), Signal(range(per_row))
+        last, index = place == per_row - 1, Signal(INDEX_BITS, reset_less=True)
+        m.d.comb += answer.eq(self.answer)
+        with m.If(arrived):
+            m.d.sync += place.eq(Mux(last, 0, place + 1))
+        if per_row > self.layout.targets:
+            best, better = Signal.like(answer, reset_less=True), Signal(reset_less=True)
+            m.d.sync += better.eq((answer > best) | (place == 0))
+            with m.If(arrived & better):
+                m.d.sync += [best.eq(answer), index.eq(place)]
+            address, found = index, [delayed(m, arrived & last, 2, name="found")]
+        else:
+            coarse = answer.shift_right(table.shift)
+            clipped = Mux(coarse[INDEX_BITS:].any(), (1 << INDEX_BITS) - 1, coarse)
+            m.d.sync += index.eq(Mux(answer < 0, 0, clipped))
+            address = Cat(index, place)
+            found = [delayed(m, arrived & (place == n), name=f"found_{n}") for n in range(per_row)]
+
+        memory = loadable_memory(column.bits, len(table.readings), table.readings)
+        m.submodules.table = memory
+        reading, pins = read(m, memory, address), []
+        for number, strobe in enumerate(found):
+            shown = Signal(column.bits, name=f"shown_{number}")
+            with m.If(strobe):
+                m.d.sync += shown.eq(reading)
+            if column.pulsed:
+                phase = Signal(INTERVAL_BITS, name=f"phase_{number}")
+                with m.If(self.beat):
+                    m.d.sync += phase.eq(phase + shown)
+            pins.append(phase[-1] if column.pulsed else shown)
+        return Cat(pins)

@@ -11,27 +11,14 @@ FIXED_WORDS = 4  # a `SensorStatus`, the dropped samples, a `LatestAnswer`, and 
 
 
 class Report(NamedTuple):
-    """The state of a board's own work, between two samples.
-
-    Attributes
-    ----------
-    dropped, count
-        Of samples, modulo 65,536, and of answers, modulo 256.
-    chip
-        What the sensor's identity register last read.
-    teaching
-        The class that the teaching inputs name, if any.
-    answer
-        The latest, as the core gave it: to DECIDE with its distance, or else to PREDICT. It is
-        empty while there is none.
-    """
+    """The state of a board's own work, between two samples."""
 
     health: Health
-    dropped: int
-    count: int  # type: ignore[assignment]  # it hides a tuple's method
-    chip: int
-    teaching: int | None
-    answer: tuple[int, ...]
+    dropped: int  # samples, modulo 65,536
+    count: int  # type: ignore[assignment]  # of answers, modulo 256; it hides a tuple's method
+    chip: int  # what the sensor's identity register last read
+    teaching: int | None  # the class that the teaching inputs name
+    answer: tuple[int, ...]  # the latest, if any: to DECIDE with its distance, or else to PREDICT
 
     @classmethod
     def from_words(cls, words: Sequence[int], *, decides: bool) -> Self:
