@@ -48,7 +48,7 @@ def _sizes(export: Export) -> str:
         "classes": len(encoding.labels),
         "answers": network.answers_per_row,
     }
-    if export.learns and (learner := network.learner):
+    if learner := export.design.plan.learner:
         lowest, highest = learner.spec.weight_limits
         sizes |= {
             "weights": learner.synapses,

@@ -69,7 +69,7 @@ def describe_rows(export: Export) -> Iterator[str]:
     yield from _channels(encoding, encoding.frames) if encoding.frames else _inputs(encoding)
     yield ""
     yield from _answers(network)
-    if export.can_learn and encoding.classifies:
+    if export.design.plan.learner and encoding.classifies:
         yield "A row with any other class number is not learned."
     yield ""
 

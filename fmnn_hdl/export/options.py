@@ -9,10 +9,10 @@ from amaranth.lib import wiring
 from fmnn_hdl.design import Design, PinOptions, Plan, SensorOptions, Target, assemble
 from fmnn_hdl.design.bus import BUSES, bus_profile
 from fmnn_hdl.errors import UserError
-from fmnn_hdl.export.ports import BareCircuit, BareNetwork, StreamPorts
+from fmnn_hdl.export.ports import bare_circuit, bare_network, stream_ports
+from fmnn_hdl.frozen.circuits.parallel import ParallelCircuit
 from fmnn_hdl.frozen.network import FrozenNetwork
-from fmnn_hdl.gateware import CoreProfile
-from fmnn_hdl.gateware.commands import ExtendedOp
+from fmnn_hdl.gateware import CoreProfile, Network
 from fmnn_hdl.gateware.link.framing import MIN_DIVISOR
 from fmnn_hdl.networks.network import SavedNetwork
 from fmnn_hdl.spec import check_range
@@ -96,10 +96,6 @@ class Export:
         _ = self.design
 
     @property
-    def can_learn(self) -> bool:
-        return self.learns and self.network.learner is not None
-
-    @property
     def chosen_lanes(self) -> int | None:
         network = self.network
         if self.lanes is None and network.learner and self.interface != "bare" and not self.silicon:
@@ -129,17 +125,9 @@ class Export:
         return assemble(plan, Target(clock_hz=self.clock_hz, divisor=divisor))
 
     @property
-    def decides(self) -> bool:
-        return self.design.has(ExtendedOp.DECIDE)
-
-    @property
     def profile(self) -> CoreProfile:
         """What its core takes, for a bus around it."""
         return bus_profile(self.design)
-
-    @property
-    def patience(self) -> int:
-        return self.design.patience
 
     def component(self) -> wiring.Component:
         """The module, for a design in Amaranth."""
@@ -147,11 +135,12 @@ class Export:
         if self.interface in BUSES or self.link:
             return self.design.component()
         if self.interface == "stream":
-            return StreamPorts(self.design.component())
+            return stream_ports(self.design.component())
         if isinstance(network, FrozenNetwork):
-            return BareCircuit(network.network, pipeline=network.pipeline)
+            return bare_circuit(ParallelCircuit(network.network, pipeline=network.pipeline))
         learner = network.require_learner("It has no bare form.")
-        return BareNetwork(learner.spec, weights=learner.weights, learns=self.learns)
+        inner = Network(learner.spec, weights=learner.weights, learns=self.learns)
+        return bare_network(inner, learns=self.learns)
 
     def _check_bare(self) -> None:
         added = self.adapts, self.with_decider, self.pins, self.sensor, self.remembers, self.link

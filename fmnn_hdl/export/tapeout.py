@@ -14,11 +14,10 @@ import numpy as np
 
 from fmnn_hdl.design.bus import HEADER
 from fmnn_hdl.errors import UserError
-from fmnn_hdl.export.bus_testbench import bus_steps
 from fmnn_hdl.export.c_header import c_header
 from fmnn_hdl.export.module import describe_rows
 from fmnn_hdl.export.options import Export
-from fmnn_hdl.export.testbench import expected_exchange
+from fmnn_hdl.export.testbench import bus_steps, expected_exchange
 from fmnn_hdl.export.text import filled
 from fmnn_hdl.files import backup_folder, write_whole
 from fmnn_hdl.gateware.buses import register_map as regs
@@ -113,7 +112,7 @@ class Project:
             "fingerprint": f"{export.profile.fingerprint:#06x}",
             "question": f"0x{(ExtendedOp.DECIDE if classifies else Op.PREDICT).word:04X}",
             "answer": "the class" if shift is None else f"ANSWER, divided by {1 << shift}",
-            "patience": export.patience,
+            "patience": export.design.patience,
         }
         templates = ["info.yaml", "docs/info.md", "test/Makefile", "test/tb.v", "test/test.py"]
         return {

@@ -1,18 +1,22 @@
 """A Verilog testbench that holds an exported module to the model's answers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
 
 import numpy as np
+from amaranth import Shape
+from amaranth.lib import wiring
 
 from fmnn_hdl.engines import open_engine
 from fmnn_hdl.engines.commands import CommandEngine, predict_rows, row_words
 from fmnn_hdl.errors import UserError
-from fmnn_hdl.export.bare_testbench import bare_testbench
-from fmnn_hdl.export.bus_testbench import replay_on_bus
-from fmnn_hdl.export.options import BUSES, Export
+from fmnn_hdl.export.bare_clocks import circuit_clocks, network_clocks
+from fmnn_hdl.export.options import Export
 from fmnn_hdl.export.text import filled
+from fmnn_hdl.frozen.network import FrozenNetwork
 from fmnn_hdl.gateware import Op, command
-from fmnn_hdl.gateware.commands import DATA_BITS, ExtendedOp
+from fmnn_hdl.gateware.buses import register_map as regs
+from fmnn_hdl.gateware.commands import DATA_BITS, ExtendedOp, answer_counts
 from fmnn_hdl.gateware.features import sample_commands
 from fmnn_hdl.model.features import find_frames, frame_features
 from fmnn_hdl.spec import Schedule
@@ -20,6 +24,10 @@ from fmnn_hdl.spec import Schedule
 _ROWS, _FRAMES, _NOISE = 8, 2, 2000
 _SEARCHED = 8  # frames' worth of samples, in which events are looked for
 _SCHEDULE = Schedule(length=_ROWS // 2, stages=2)
+
+Step = tuple[str, regs.Register, int]
+_WAIT: Step = ("WAIT", regs.STATUS, 0)
+_NEXT: Step = ("WRITE", regs.CONTROL, regs.CONTROL.word(next=1))
 
 
 class Transcript:
@@ -58,8 +66,8 @@ def testbench(
         ends = [[low] * count, [127] * count]
         inputs = np.vstack([ends, random.integers(low, 128, (_ROWS - 2, count))]).astype(np.int8)
     if export.interface == "bare":
-        return bare_testbench(export, inputs)
-    return replay(export, *expected_exchange(export, inputs, samples), export.patience)
+        return _bare(export, inputs)
+    return replay(export, *expected_exchange(export, inputs, samples), export.design.patience)
 
 
 def expected_exchange(
@@ -71,20 +79,20 @@ def expected_exchange(
     expected = [network.answers(inputs).ravel()]
     if frames := network.encoding.frames:
         if samples is None:
-            samples = random.integers(
-                -_NOISE, _NOISE, (2 * frames.frame, frames.channels), np.int16
-            )
+            size = 2 * frames.frame, frames.channels
+            samples = random.integers(-_NOISE, _NOISE, size, np.int16)
             samples[: frames.frame // 2 * bool(frames.onset)] = 0  # so that an event begins
         samples = samples[: _SEARCHED * frames.frame]
         features = frame_features(frames, samples)[:_FRAMES]
-        ends = find_frames(frames, samples)[:_FRAMES] + frames.frame
-        transcript.commands += _frame_commands(samples, ends)
+        ask = command(ExtendedOp.FRAME), command(Op.PREDICT)
+        for part in np.split(samples, find_frames(frames, samples)[:_FRAMES] + frames.frame)[:-1]:
+            transcript.commands += [*sample_commands(part).tolist(), *ask]
         expected.append(network.answers(features).ravel())
-    if export.decides:
+    if export.design.has(ExtendedOp.DECIDE):
         transcript.commands += row_words(inputs, command(ExtendedOp.DECIDE)).tolist()
         expected.append(network.decisions(inputs).ravel())
 
-    if export.learns and (learner := network.learner):
+    if learner := export.design.plan.learner:
         spec = learner.spec
         rows = inputs[: min(_ROWS, export.rows or _ROWS)]
         highest = len(network.encoding.labels) or 256
@@ -100,27 +108,78 @@ def expected_exchange(
     return transcript.commands, np.concatenate(expected)
 
 
-def _frame_commands(samples: np.ndarray, ends: np.ndarray) -> list[int]:
-    """Give a front end its samples, and predict a frame at each of these ends."""
-    asking = [command(ExtendedOp.FRAME), command(Op.PREDICT)]
-    parts = np.split(samples, ends)[:-1]
-    return [word for part in parts for word in (*sample_commands(part).tolist(), *asking)]
+def bus_steps(export: Export, commands: Sequence[int], expected: Sequence[int]) -> Iterator[Step]:
+    """The accesses that give `commands`, and read their answers."""
+    profile, answers, per_row = export.profile, iter(expected), export.network.answers_per_row
+    yield from [("EXPECT", regs.ID, profile.fingerprint), _WAIT]
+    for are_values, words in groupby(commands, lambda word: word >> DATA_BITS == Op.VALUE):
+        if are_values:
+            row = bytes(word & 0xFF for word in islice(words, profile.inputs))
+            for start in range(0, len(row), regs.WORD_BYTES):
+                four = row[start : start + regs.WORD_BYTES]
+                yield "WRITE", regs.ROW, int.from_bytes(four, "little")
+        for word in words:
+            yield from [("WRITE", regs.COMMAND, word), _WAIT]
+            count = answer_counts(
+                word, per_row=per_row, per_class=1 if profile.classes else per_row
+            )
+            if profile.classes and word & ~1 == ExtendedOp.DECIDE.word:
+                result = regs.RESULT.word(label=next(answers)) | next(answers)
+                yield from [("EXPECT", regs.RESULT, result), _NEXT, _WAIT]
+                count -= 2
+            for _ in range(count):
+                yield from [("EXPECT", regs.ANSWER, next(answers) & 0xFFFF), _NEXT, _WAIT]
 
 
 def replay(export: Export, commands: Sequence[int], answers: np.ndarray, patience: int) -> str:
     """A testbench that sends `commands`, and expects `answers` at most `patience` clocks apart."""
-    if export.interface in BUSES:
-        return replay_on_bus(export, commands, answers.tolist(), patience)
+    if export.interface == "stream":
+        sent = [*commands, command(Op.REWIND)]  # taken only once the last answer has been
+        steps = [f"16'h{word & 0xFFFF:04x}" for word in sent + answers.tolist()]
+        return _around(export, filled("stream_tb.v", commands=len(sent)), steps, 16, patience)
+    accesses = bus_steps(export, commands, answers.tolist())
+    steps = [f"{{{action}, 8'h{at.offset:02x}, 32'h{word:08x}}}" for action, at, word in accesses]
+    masks = {"ready": regs.STATUS.mask("ready"), "errors": regs.STATUS.mask(*regs.ERRORS)}
+    body = filled("bus_tb.v", bus=filled(f"{export.interface}_tb.v"), answers=len(answers), **masks)
+    return _around(export, body, steps, 42, patience)
 
-    def table(name: str, values: Sequence[int]) -> str:
-        return "\n".join(f"    {name}[{n}] = 16'h{v & 0xFFFF:04x};" for n, v in enumerate(values))
 
-    sent = [*commands, command(Op.REWIND)]  # taken only once the last answer has been
+def _bare(export: Export, inputs: np.ndarray) -> str:
+    network, module = export.network, export.component()
+    if isinstance(network, FrozenNetwork):
+        clocks = circuit_clocks(module, network, inputs)
+    else:
+        spec = network.require_learner("It has no bare form.").spec
+        clocks = network_clocks(module, spec, inputs[: _ROWS // 2])
+    members = module.signature.members
+    given, shown = ([x for x in members if members[x].flow is f] for f in (wiring.In, wiring.Out))
+    widths = {name: len(getattr(module, name)) for name in given + shown}
+    values = (", ".join(f"{n}'h{ports.get(x, 0):x}" for x, n in widths.items()) for ports in clocks)
+    steps = [f"{{1'b{shown[0] in x:d}, {text}}}" for x, text in zip(clocks, values, strict=True)]
+    top = sum(map(widths.__getitem__, shown)) - 1
+    body = filled("bare_tb.v", given=", ".join(given), shown=", ".join(shown), top_shown=top)
+    return _around(export, body, steps, 1 + sum(widths.values()), patience=1)
+
+
+def _around(export: Export, body: str, steps: list[str], width: int, patience: int) -> str:
+    """The module, its clock and a table of `steps`, around the `body` that follows them."""
+    network, members = export.network, export.component().signature.members
+    combinational = export.interface == "bare" and getattr(network, "pipeline", None) == 0
+    declarations = []
+    for name, port in members.items():
+        vector = f"[{Shape.cast(port.shape).width - 1}:0] {name}"
+        is_given = port.flow is wiring.In
+        declarations.append(
+            f"  reg {vector} = {port.init or 0};" if is_given else f"  wire {vector};"
+        )
     return filled(
-        "stream_tb.v",
+        "tb.v",
         name=export.name,
-        commands=len(sent),
-        answers=len(answers),
+        count=len(steps),
         patience=patience,
-        tables=f"{table('commands', sent)}\n{table('answers', answers.tolist())}",
+        top_bit=width - 1,
+        declarations="\n".join(declarations),
+        ports=", ".join(f".{x}({x})" for x in ["clk", "rst"] * (not combinational) + [*members]),
+        body=body,
+        steps="\n".join(f"    steps[{n}] = {step};" for n, step in enumerate(steps)),
     )

@@ -128,7 +128,7 @@ def test_two_networks_live_in_one_design(simulator, tmp_path):
     both = [random_export(seed, name=name, rows=8) for seed, name in ((5, "one"), (6, "two"))]
     benches = [export.testbench(each).replace("$finish", "") for each in both]
     top = """module top; one_tb one(); two_tb two();
-        always #10 if (one.sent == one.COMMANDS && two.sent == two.COMMANDS) #20 $finish;
+        always #10 if (one.step == one.COMMANDS && two.step == two.COMMANDS) #20 $finish;
     endmodule"""
     result = run(simulator, tmp_path, *map(export.verilog, both), *benches, top, top="top")
     assert passes(result) and len(set(re.findall("PASS.*", result.stdout))) == 2

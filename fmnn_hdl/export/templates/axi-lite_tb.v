@@ -1,24 +1,12 @@
-  reg writing = 0, reading = 0;
-  wire awready, wready, bvalid, arready, rvalid;
-  wire [1:0] bresp, rresp;
-  wire [31:0] rdata;
-
-  \${name} dut (
-      .clk(clk), .rst(rst), .irq(irq),
-      .s_axi_awaddr(offset[3:0]), .s_axi_awvalid(writing), .s_axi_awready(awready),
-      .s_axi_wdata(word), .s_axi_wstrb(4'hf), .s_axi_wvalid(writing), .s_axi_wready(wready),
-      .s_axi_bresp(bresp), .s_axi_bvalid(bvalid), .s_axi_bready(1'b1),
-      .s_axi_araddr(offset[3:0]), .s_axi_arvalid(reading), .s_axi_arready(arready),
-      .s_axi_rdata(rdata), .s_axi_rresp(rresp), .s_axi_rvalid(rvalid), .s_axi_rready(1'b1)
-  );
-
   task transfer;
     begin
-      {writing, reading} = {action == WRITE, action != WRITE};
-      while (!(writing ? awready && wready : arready)) @(negedge clk);
-      @(negedge clk) {writing, reading} = 0;
-      while (!(bvalid || rvalid)) @(negedge clk);
-      got = rdata;
+      {s_axi_awaddr, s_axi_araddr, s_axi_wstrb, s_axi_wdata} = {{2{offset[3:0]}}, 4'hf, word};
+      {s_axi_bready, s_axi_rready} = 2'b11;
+      {s_axi_awvalid, s_axi_wvalid, s_axi_arvalid} = action == WRITE ? 3'b110 : 3'b001;
+      while (!(action == WRITE ? s_axi_awready && s_axi_wready : s_axi_arready)) @(negedge clk);
+      @(negedge clk) {s_axi_awvalid, s_axi_wvalid, s_axi_arvalid} = 0;
+      while (!(s_axi_bvalid || s_axi_rvalid)) @(negedge clk);
+      got = s_axi_rdata;
       @(negedge clk);
     end
   endtask

@@ -1,18 +1,9 @@
-  reg strobe = 0;
-  wire ack;
-  wire [31:0] read_data;
-
-  \${name} dut (
-      .clk(clk), .rst(rst), .irq(irq),
-      .wb_cyc(strobe), .wb_stb(strobe), .wb_we(action == WRITE), .wb_adr(offset[3:2]),
-      .wb_sel(4'hf), .wb_dat_w(word), .wb_dat_r(read_data), .wb_ack(ack)
-  );
-
   task transfer;
     begin
-      strobe = 1;
-      while (!ack) @(negedge clk);
-      got = read_data;
-      @(negedge clk) strobe = 0;
+      {wb_we, wb_adr, wb_sel, wb_dat_w} = {action == WRITE, offset[3:2], 4'hf, word};
+      {wb_cyc, wb_stb} = 2'b11;
+      while (!wb_ack) @(negedge clk);
+      got = wb_dat_r;
+      @(negedge clk) {wb_cyc, wb_stb} = 0;
     end
   endtask
