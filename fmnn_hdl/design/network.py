@@ -18,8 +18,9 @@ from fmnn_hdl.gateware.folded.firing import entry_layout, list_address_bits
 from fmnn_hdl.gateware.folded.hidden_errors import ROUNDS_KEPT
 from fmnn_hdl.gateware.folded.neurons import neuron_layout
 from fmnn_hdl.gateware.folded.passes import passes, synapse_rows
-from fmnn_hdl.gateware.folded.synapse_memory import synapse_layout
-from fmnn_hdl.gateware.folded.windows import count_shape, sum_shape, window_slots
+from fmnn_hdl.gateware.folded.synapse_memory import spram_unsaved_ticks, synapse_layout
+from fmnn_hdl.gateware.folded.turns import count_shape
+from fmnn_hdl.gateware.folded.windows import sum_shape, window_slots
 from fmnn_hdl.gateware.interface.state import Region
 from fmnn_hdl.gateware.link.identity import Identity
 from fmnn_hdl.gateware.parts.spram import SPRAM_BLOCKS, SPRAM_WIDTH, SPRAM_WORDS
@@ -129,9 +130,10 @@ def folded_usage(
     """Of a folded `PulseCore` alone."""
     neurons, hidden, rows = sum(spec.shape[1:]), sum(spec.shape[1:-1]), synapse_rows(spec, lanes)
     count, synapse = _bits(count_shape(spec)), _bits(synapse_layout(spec))
+    unsaved = in_spram * spram_unsaved_ticks(spec)
     memories = [
-        (_bits(encoder_layout(spec, lanes)), encoder_rows(spec)),
-        (_bits(entry_layout(spec)), 2 << list_address_bits(spec)),
+        (_bits(encoder_layout(spec, lanes, unsaved)), encoder_rows(spec)),
+        (_bits(entry_layout(spec, unsaved)), 2 << list_address_bits(spec)),
         (count, neurons * window_slots(spec)),
         (_bits(sum_shape(spec)), neurons),
         (_bits(neuron_layout(spec, learns=learns)), neurons),

@@ -45,3 +45,11 @@ def delayed(m: Module, value: Any, clocks: int = 1, *, clear: Any = 0, name: str
                 m.d.sync += register.eq(0)
         value = register
     return value
+
+
+def kept(m: Module, value: Any, enable: Value, *, name: str = "kept") -> Any:
+    """`value` as it was on the last clock of `enable`. The reset leaves it alone."""
+    register = Signal(value.shape(), reset_less=True, name=name)
+    with m.If(enable):
+        m.d.sync += register.eq(value)
+    return register

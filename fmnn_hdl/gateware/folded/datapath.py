@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from amaranth.hdl import Cat, Module, Signal
+from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 
 from fmnn_hdl.gateware.folded.encoders import Encoders
@@ -18,7 +18,8 @@ from fmnn_hdl.gateware.folded.visits import Visits
 from fmnn_hdl.gateware.folded.windows import Windows
 from fmnn_hdl.gateware.offset import RandomPulses
 from fmnn_hdl.gateware.parts.datapath import DatapathSignature
-from fmnn_hdl.gateware.parts.memory import logic_memory, scratch_memory
+from fmnn_hdl.gateware.parts.memory import logic_memory, read, scratch_memory
+from fmnn_hdl.gateware.parts.ports import forward
 from fmnn_hdl.gateware.parts.spram import Spram
 from fmnn_hdl.gateware.pulse import Pulse, delayed
 from fmnn_hdl.spec import NetworkSpec, check_range
@@ -60,52 +61,52 @@ class FoldedDatapath(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        spec, lanes, learns = self._spec, self._lanes, self._learns
+        spec, lanes, learns, memory = self._spec, self._lanes, self._learns, self.memory
+        lazy = {"lanes": lanes, "unsaved_ticks": memory.unsaved_ticks}
         m.submodules.rounds = rounds = Rounds(spec)
-        m.submodules.encoders = encoders = Encoders(spec, lanes=lanes)
-        m.submodules.memory = memory = self.memory
-        m.submodules.visits = visits = Visits(spec, lanes=lanes, single_port=memory.single_port)
+        m.submodules.encoders = encoders = Encoders(spec, **lazy)
+        m.submodules.visits = visits = Visits(spec, write_lag=memory.write_lag, **lazy)
+        m.submodules.memory = memory
         m.submodules.synapses = synapses = Synapses(spec, lanes=lanes, learns=learns)
         m.submodules.turns = turns = Turns(spec, lanes=lanes)
         m.submodules.windows = windows = Windows(spec, lanes=lanes)
-        m.submodules.neurons = neurons = Neurons(spec, lanes=lanes, learns=learns)
-        wiring.connect(m, wiring.flipped(self.ticks), rounds.ticks)
-        wiring.connect(m, encoders.firing, visits.inputs)
-        wiring.connect(m, neurons.firing, visits.neurons)
+        m.submodules.neurons = neurons = Neurons(spec, learns=learns, **lazy)
+        forward(m, self, rounds, "ticks", "erred")
+        forward(m, self, encoders, "load", "column", "value")
+        forward(m, self, neurons, "load", "column", "value", "count")
         m.d.comb += [part.run.eq(rounds.run) for part in (encoders, visits, turns, windows)]
-        for part in (encoders, neurons):
-            m.d.comb += [
-                part.load.eq(self.load),
-                part.column.eq(self.column),
-                part.value.eq(self.value),
-            ]
 
         coming = delayed(m, visits.row, memory.latency, name="coming")
         row = delayed(m, coming, name="row")  # the one that the lanes have
-        turn, stages = turns.turn, turns.turn.stages
+        lists, stages = visits.lists, turns.stages
         replacing = self._connect_access(m, visits, synapses) if learns else 0
-        m.d.sync += memory.write.eq(row.pulse.fire | replacing)
+        m.d.sync += memory.write.eq(row.saved | replacing)
         m.d.comb += [
-            encoders.again.eq(visits.inputs_taken),
+            encoders.again.eq(lists.take),
             encoders.pause.eq(neurons.listing),
-            # Early, since the next bias is slow to reach the turns. A lone layer must wait.
-            visits.turn_over.eq(stages[1 if len(spec.layers) > 1 else -1].last),
+            lists.inputs.eq(encoders.firing),
+            lists.neurons.eq(neurons.firing),
+            lists.neurons_layer.eq(stages[5].layer),
+            visits.saving.eq(encoders.saving),
+            visits.turn_over.eq(turns.over),
             memory.address.eq(visits.address),
+            memory.fresh.eq(visits.row.fresh),
+            memory.unsaved.eq(Mux(visits.row.bias, 0, lists.entry.unsaved)),
             memory.new.eq(synapses.new),
             synapses.old.eq(memory.old),
             synapses.source.eq(row.pulse),
-            synapses.fresh.eq(row.fresh),
+            synapses.fresh.eq(row.fresh & (not memory.unsaved_ticks)),
             synapses.restart.eq(delayed(m, row.bias | ~rounds.run, 2, name="restart")),
             turns.row.eq(coming),
+            turns.counts.eq(synapses.counts),
             turns.output.eq(self.output),
-            windows.turn.eq(turn),
-            windows.against.eq(synapses.against),
-            neurons.turn.eq(turn),
+            windows.stages.eq(stages),
+            windows.against.eq(turns.against),
+            neurons.stages.eq(stages),
             neurons.tick.eq(self.ticks.payload),
             neurons.fires.eq(windows.fires),
             neurons.in_band.eq(windows.in_band),
-            rounds.ending.eq(stages[4].closing & turn.is_output),
-            self.count.eq(neurons.count),
+            rounds.ending.eq(stages[4].closing & stages[4].is_output | visits.lone_round),
             self.reported.eq(delayed(m, self.report, 4, name="reported")),
         ]
         if learns:
@@ -120,7 +121,7 @@ class FoldedDatapath(wiring.Component):
                 hidden_errors.row.eq(row),
                 hidden_errors.errors.eq(synapses.errors_below),
                 hidden_errors.round_ended.eq(rounds.ended),
-                hidden_errors.turn.eq(turn),
+                hidden_errors.stages.eq(stages),
                 neurons.hidden_error.eq(hidden_errors.vote),
             ]
         return m
@@ -138,7 +139,6 @@ class FoldedDatapath(wiring.Component):
             rounds.updating.eq(random.updating),
             rounds.mismatched.eq(neurons.mismatched),
             rounds.erring.eq(neurons.erring),
-            self.erred.eq(rounds.erred),
             neurons.output_offset.eq(random.output),
             neurons.passing.eq(random.passing),
             neurons.offsets.eq(rounds.offsets),
@@ -151,14 +151,12 @@ class FoldedDatapath(wiring.Component):
         layout, count = data.ArrayLayout(Pulse, self._lanes), len(passes(self._spec, self._lanes))
         in_block = count > MOST_PASSES_IN_LOGIC
         m.submodules.deltas = deltas = (scratch_memory if in_block else logic_memory)(layout, count)
-        read, write = deltas.read_port(), deltas.write_port(granularity=1)
-        turn, stage = neurons.turn, neurons.turn.stages[5]
+        write, stage = deltas.write_port(granularity=1), neurons.stages[5]
         m.d.comb += [
-            write.addr.eq(turn.number),
+            write.addr.eq(stage.number),
             write.data.eq(neurons.delta.as_value().replicate(self._lanes)),
             write.en.eq(stage.valid << stage.lane),
-            read.addr.eq(coming.number),
-            synapses.deltas.eq(read.data),
+            synapses.deltas.eq(read(m, deltas, coming.number)),
         ]
 
     def _connect_access(self, m: Module, visits: Visits, synapses: Synapses) -> Signal:

@@ -1,56 +1,46 @@
 """How a folded network's rounds follow the ticks of a sample."""
 
 from amaranth.hdl import Cat, Module, Mux, Signal, Value
-from amaranth.lib import stream, wiring
+from amaranth.lib import stream
 from amaranth.lib.wiring import In, Out
 
+from fmnn_hdl.gateware.folded.passes import AHEAD
+from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.parts.sequencer import Tick
 from fmnn_hdl.spec import BACKWARD_DELAY, FORWARD_DELAY, NetworkSpec
 
 # In rounds: from the working out of an output's error until it moves that neuron's weights, and
-# from an error's moving one layer's weights until it moves those of the layer below.
+# from the listing of hidden neurons for an error above them until that error moves their weights.
 OUTPUT_LAG = FORWARD_DELAY + 1
 LAYER_LAG = FORWARD_DELAY + BACKWARD_DELAY + 1
 
 
-class Rounds(wiring.Component):
+class Rounds(Block):
     """Starts and stops the rounds, and tells each layer what held on the tick that it is at.
 
     A round is one tick of each layer, from the bottom up. The forward delay is there for the
-    parallel network's pipelines; here each layer instead works `FORWARD_DELAY` ticks ahead of the
-    one below, whose pulses it takes at once. So a round ends with the outputs of one tick of the
-    sequencer, and the work that could only change later outputs is never done. After the last
-    tick, rounds go on only while an error is still on its way to the weights.
-
-    Members
-    -------
-    ticks : In(stream of Tick)
-    run : Out(1)
-    ending : In(1), ended : Out(1)
-        The round ends on the next clock, and on this one.
-    mismatched, erring : In(1)
-        Strobes, up to `ending`: an output has an error, and one that will move weights.
-    erred : Out(1)
-        As in `DatapathSignature`.
-    offset, updating : In(1)
-        Random pulses of the sequencer's tick: the hidden offset, and the outputs' slowdown.
-    outputs_move : Out(1)
-        Whether the output layer's weights follow their errors in this round.
-    offsets : Out(layers)
-        That of the tick for which each layer's neurons vote in this round.
-    may_err : Out(layers)
-        Whether each layer can have errors on its next tick.
-    errors_arrive : Out(layers)
-        Whether each layer gets errors from the one above in this round.
+    parallel network's pipelines; here each layer instead works `AHEAD` ticks ahead of the one
+    below, and takes the pulses that this gave in the round before. So no pass waits for another,
+    and a round ends with the outputs of one tick of the sequencer. After the last tick, rounds go
+    on only while an error is still on its way to the weights.
     """
 
     def __init__(self, spec: NetworkSpec) -> None:
         layers = len(spec.layers)
         super().__init__(
-            {"ticks": In(stream.Signature(Tick))}
-            | {name: In(1) for name in ("ending", "mismatched", "erring", "offset", "updating")}
-            | {name: Out(1) for name in ("run", "ended", "erred", "outputs_move")}
-            | {name: Out(layers) for name in ("offsets", "may_err", "errors_arrive")}
+            ticks=In(stream.Signature(Tick)),
+            run=Out(1),
+            ending=In(1),  # the round ends on the next clock
+            ended=Out(1),
+            mismatched=In(1),  # a strobe, up to `ending`: an output has an error
+            erring=In(1),  # and that error will move weights
+            erred=Out(1),  # as in `Datapath`
+            offset=In(1),  # random pulses of the sequencer's tick: the hidden offset,
+            updating=In(1),  # and the outputs' slowdown
+            outputs_move=Out(1),  # the output layer's weights follow their errors in this round
+            offsets=Out(layers),  # of the tick for which each layer's neurons vote in this round
+            may_err=Out(layers),  # each layer can have errors in the next round
+            errors_arrive=Out(layers),  # and gets errors from the one above in the next round
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -64,8 +54,8 @@ class Rounds(wiring.Component):
                 m.d.sync += line.eq(Cat(value, line))
             return line
 
-        learned = past(tick.learning, top * FORWARD_DELAY, "learned")
-        offsets = past(self.offset, top * FORWARD_DELAY, "offsets")
+        learned = past(tick.learning, top * AHEAD, "learned")
+        offsets = past(self.offset, top * AHEAD, "offsets")
         m.d.comb += self.outputs_move.eq(past(self.updating, OUTPUT_LAG, "updated")[-1])
 
         mismatched = Signal()
@@ -77,10 +67,10 @@ class Rounds(wiring.Component):
         ]
         errors = [past(erring, OUTPUT_LAG, "output_errors")]
         for depth, layer in enumerate(reversed(range(top)), 1):
-            learning = learned[depth * FORWARD_DELAY - BACKWARD_DELAY - 1]
+            learning = learned[depth * AHEAD - BACKWARD_DELAY - 1]
             m.d.comb += [
-                self.errors_arrive[layer].eq(errors[0][-1] & learning),
-                self.offsets[layer].eq(offsets[depth * FORWARD_DELAY - 1]),
+                self.errors_arrive[layer].eq(errors[0][-2] & learning),
+                self.offsets[layer].eq(offsets[depth * AHEAD - 1]),
             ]
             errors.insert(0, past(self.errors_arrive[layer], LAYER_LAG, f"errors_{layer}"))
         m.d.comb += self.may_err.eq(Cat(line[-2] for line in errors))
@@ -96,5 +86,5 @@ class Rounds(wiring.Component):
         ]
         with m.If(ticks.ready & tick.clear):
             m.d.sync += opening.eq(0)
-        m.d.comb += self.run.eq(opening[3])  # by then the last sample has left every pipeline
+        m.d.comb += self.run.eq(opening[-1])  # by then the last sample has left every pipeline
         return m

@@ -1,13 +1,14 @@
 """The synapse circuits of a folded network."""
 
-from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
-from amaranth.lib import data, wiring
+from amaranth.hdl import Const, Module, Mux, Signal, Value, signed
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.counter import moves
 from fmnn_hdl.gateware.error import through_weight
 from fmnn_hdl.gateware.folded.synapse_memory import synapse_layout
-from fmnn_hdl.gateware.folded.windows import count_shape
+from fmnn_hdl.gateware.folded.turns import count_shape
+from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.pulse import Pulse, addend, delayed, opposite, product, pulse
 from fmnn_hdl.gateware.synapse import ddfs, half_turn
 from fmnn_hdl.spec import NetworkSpec
@@ -22,49 +23,33 @@ def restartable_ddfs(
     return Mux(restart, anew[0], onward[0]), Pulse(Mux(restart, anew[1], onward[1]))
 
 
-class Synapses(wiring.Component):
+class Synapses(Block):
     """Gives a row of synapses their source's pulse, and counts the pulses that come out.
 
-    A lane serves one neuron throughout a pass. Members are marked with the clock, counted from the
-    row's arrival, on which they are valid.
-
-    Members
-    -------
-    old : In(ArrayLayout(synapse_layout, lanes)), source : In(Pulse), fresh : In(1)
-        Clock 0: the row, its source's pulse, and whether the phases must start anew.
-    deltas : In(ArrayLayout(Pulse, lanes)), learning : In(1)
-        Clock 0: each lane's error pulse, and whether the source fires and those move the weights.
-    replace : In(lanes), weight : In
-        Clock 0: lanes whose weight is overwritten.
-    new, weights, errors_below : Out(ArrayLayout(..., lanes))
-        Clock 1: the row to write back, its weights as they were, and the errors for its source.
-    restart : In(1)
-        Clock 2 of a pass's last row: set the counts aside, and count anew.
-    against : Out
-        From the next clock, one lane a clock: its inhibitory less excitatory pulses.
+    A lane serves one neuron throughout a pass. Clocks are counted from the row's arrival.
     """
 
     def __init__(self, spec: NetworkSpec, *, lanes: int, learns: bool) -> None:
         self._spec, self._learns = spec, learns
         weight, row = signed(spec.weight_bits), data.ArrayLayout(synapse_layout(spec), lanes)
         super().__init__(
-            {name: In(1) for name in ("fresh", "learning", "restart")}
-            | {
-                "old": In(row),
-                "source": In(Pulse),
-                "deltas": In(data.ArrayLayout(Pulse, lanes)),
-                "replace": In(lanes),
-                "weight": In(weight),
-                "new": Out(row),
-                "weights": Out(data.ArrayLayout(weight, lanes)),
-                "errors_below": Out(data.ArrayLayout(Pulse, lanes)),
-                "against": Out(count_shape(spec)),
-            }
+            old=In(row),  # clock 0, as are the next six
+            source=In(Pulse),
+            fresh=In(1),  # the phases must start anew
+            deltas=In(data.ArrayLayout(Pulse, lanes)),  # each lane's error pulse
+            learning=In(1),  # the source fires, and those pulses move the weights
+            replace=In(lanes),  # lanes whose weight is overwritten with `weight`
+            weight=In(weight),
+            new=Out(row),  # clock 1, as are the next two
+            weights=Out(data.ArrayLayout(weight, lanes)),  # as they were
+            errors_below=Out(data.ArrayLayout(Pulse, lanes)),
+            restart=In(1),  # clock 2 of a pass's last row: `counts` are complete, and begin anew
+            counts=Out(data.ArrayLayout(count_shape(spec), lanes)),
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        counts, visited = [], delayed(m, self.source.fire, name="visited")
+        visited = delayed(m, self.source.fire, name="visited")
         for lane, (old, new) in enumerate(zip(self.old, self.new, strict=True)):
             gain = old.weight[self._spec.fraction_bits :]
             # A block RAM and an adder leave no time for more, so the rest waits for clock 1.
@@ -72,7 +57,7 @@ class Synapses(wiring.Component):
             phase, fired = restartable_ddfs(old.phase, gain, arriving, restart=self.fresh)
             against = delayed(m, opposite(fired), name=f"against_{lane}")
             vote = addend(product(against, pulse(visited)))
-            counts.append(count := Signal.like(self.against, reset_less=True, name=f"count_{lane}"))
+            count = Signal(count_shape(self._spec), reset_less=True, name=f"count_{lane}")
             m.d.sync += count.eq(Mux(self.restart, vote, count + vote))
 
             kept = Mux(self.replace[lane], self.weight, old.weight)
@@ -82,11 +67,8 @@ class Synapses(wiring.Component):
                 new.phase.eq(delayed(m, phase, name=f"phase_{lane}")),
                 new.weight.eq(weight + change),
                 self.weights[lane].eq(weight),
+                self.counts[lane].eq(count),
             ]
-
-        aside = Signal(data.ArrayLayout(self.against.shape(), len(counts)), reset_less=True)
-        m.d.sync += aside.eq(Mux(self.restart, Cat(counts), Cat(aside[1:], aside[-1])))
-        m.d.comb += self.against.eq(aside[0])
         return m
 
     def _learn(self, m: Module, lane: int, weight: Value) -> Value:

@@ -1,107 +1,108 @@
 """The order in which a folded network's neurons take their turns."""
 
-from amaranth.hdl import Module, Signal
-from amaranth.lib import data, wiring
+from amaranth.hdl import Cat, Module, Mux, Shape, Signal
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
-from fmnn_hdl.gateware.folded.passes import first_neurons, looked_up, passes
+from fmnn_hdl.gateware.folded.passes import looked_up, passes, queues_turns
 from fmnn_hdl.gateware.folded.visits import row_layout
-from fmnn_hdl.gateware.pulse import delayed
+from fmnn_hdl.gateware.parts.ports import Block
+from fmnn_hdl.gateware.parts.tally import tally_shape
+from fmnn_hdl.gateware.pulse import delayed, kept
 from fmnn_hdl.spec import NetworkSpec
 
 STAGES = 6
 
 
-def turn_layout(spec: NetworkSpec, lanes: int) -> data.StructLayout:
-    """The neurons of one pass go through the stages of a pipeline, one neuron a clock."""
-    stage = data.StructLayout(
-        {
-            "valid": 1,
-            "neuron": range(sum(spec.shape[1:])),
-            "lane": range(lanes),
-            "last": 1,  # of the pass
-            "closing": 1,  # the last of the layer
-        }
-    )
-    return data.StructLayout(
-        {
-            "stages": data.ArrayLayout(stage, STAGES),
-            # These hold for as long as a neuron of the pass is in the pipeline.
-            "number": range(len(passes(spec, lanes))),
-            "layer": range(len(spec.layers)),
-            "is_output": 1,
-            "first": 1,  # the layer's first tick of the sample
-        }
-    )
+def count_shape(spec: NetworkSpec) -> Shape:
+    """Of one neuron's inhibitory less its excitatory pulses on one tick."""
+    return tally_shape(max(fan_in for fan_in, _ in spec.layers))
 
 
-class Turns(wiring.Component):
-    """Gives the neurons of a pass their turns, while the lanes go on to the next pass.
+def stages_layout(spec: NetworkSpec, lanes: int) -> data.ArrayLayout:
+    """The neurons go through the stages of a pipeline, one neuron a clock."""
+    of_neuron = {
+        "valid": 1,
+        "neuron": range(sum(spec.shape[1:])),
+        "lane": range(lanes),
+        "last": 1,  # of the pass
+        "closing": 1,  # the last of the layer
+    }
+    of_pass = {
+        "number": range(len(passes(spec, lanes))),
+        "layer": range(len(spec.layers)),
+        "is_output": 1,
+        "first": 1,  # the neuron's first turn of the sample
+    }
+    return data.ArrayLayout(data.StructLayout(of_neuron | of_pass), STAGES)
 
-    Members
-    -------
-    run : In(1)
-    row : In(row_layout)
-        The first neuron enters stage 0 three clocks after the bias. The next bias may come on the
-        clock on which the last neuron is in the last stage, and no sooner.
-    output : In(range(spec.outputs))
-        While `run` is low, the stages name this output neuron.
-    turn : Out(turn_layout)
-    """
+
+class Turns(Block):
+    """Gives the neurons of a pass their turns, while the lanes go on to the next pass."""
 
     def __init__(self, spec: NetworkSpec, *, lanes: int) -> None:
-        self._spec, self._passes = spec, passes(spec, lanes)
+        self._spec, self._passes, self._queues = (
+            spec,
+            passes(spec, lanes),
+            queues_turns(spec, lanes),
+        )
         super().__init__(
-            {
-                "run": In(1),
-                "row": In(row_layout(spec, lanes)),
-                "output": In(range(spec.outputs)),
-                "turn": Out(turn_layout(spec, lanes)),
-            }
+            run=In(1),
+            row=In(row_layout(spec, lanes)),
+            counts=In(data.ArrayLayout(count_shape(spec), lanes)),  # three clocks after the bias
+            over=Out(1),  # the next bias may come from the fourth clock after this
+            output=In(range(spec.outputs)),  # the neuron that the stages name while `run` is low
+            stages=Out(stages_layout(spec, lanes)),
+            against=Out(count_shape(spec)),  # in stage 1
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        turn, every, top = self.turn, self._passes, len(self._spec.layers) - 1
-        number = Signal.like(turn.number, reset_less=True, name="number")
-        layer = Signal.like(turn.layer, reset_less=True, name="layer")
-        first = Signal(reset_less=True)
-        with m.If(self.row.bias):
-            m.d.sync += [
-                number.eq(self.row.number),
-                layer.eq(self.row.layer),
-                first.eq(self.row.first),
-            ]
-        m.d.comb += [
-            turn.number.eq(number),
-            turn.layer.eq(layer),
-            turn.is_output.eq(layer == top),
-            turn.first.eq(first),
-        ]
-        first_neuron = looked_up(m, number, [each.first_neuron for each in every], name="start")
-        last_lane = looked_up(m, number, [each.neurons - 1 for each in every], name="last_lane")
-        closing = looked_up(m, number, [each.closing for each in every], name="closing")
+        row, stages, queues, top = self.row, self.stages, self._queues, len(self._spec.layers) - 1
 
-        stage = turn.stages[0]
+        number, layer = kept(m, row.number, row.bias), kept(m, row.layer, row.bias)
+        first = kept(m, Mux(row.layer == top, ~row.fed, row.first), row.bias)
+        first_neuron, last_lane, closing = (
+            looked_up(m, number, self._passes, field)
+            for field in ("first_neuron", "last_lane", "closing")
+        )
         valid, neuron, lane = (
-            Signal.like(stage[name], reset_less=True, name=name)
+            Signal.like(stages[0][name], reset_less=True, name=name)
             for name in ("valid", "neuron", "lane")
         )
-        m.d.comb += [
-            stage.valid.eq(valid),
-            stage.neuron.eq(neuron),
-            stage.lane.eq(lane),
-            stage.last.eq(valid & (lane == last_lane)),
-            stage.closing.eq(stage.last & closing),
-        ]
-        m.d.sync += [valid.eq(valid & ~stage.last), neuron.eq(neuron + 1), lane.eq(lane + 1)]
-        with m.If(delayed(m, self.row.bias, 2, name="beginning")):
+        beginning, counts = delayed(m, row.bias & ~row.alone, 2, name="ended"), self.counts
+        # A lone layer must wait until its errors have been written.
+        over = stages[1 if top else -1].last
+        if queues:
+            # After the outputs, the next round's signals take two more clocks.
+            pausing = Cat(each.last & each.is_output for each in stages[1:3]).any()
+            waiting, counts = Signal(reset_less=True), kept(m, counts, delayed(m, beginning))
+            ended, beginning = beginning, waiting & ~valid & ~pausing
+            m.d.sync += waiting.eq(self.run & (ended | waiting & ~beginning))
+            number, layer, first, last_lane, closing = (
+                kept(m, each, beginning) for each in (number, layer, first, last_lane, closing)
+            )
+            over = beginning
+        m.d.comb += self.over.eq(over | row.bias & row.alone)
+
+        last = valid & (lane == last_lane)
+        m.d.sync += [valid.eq(valid & ~last), neuron.eq(neuron - 1), lane.eq(lane + 1)]
+        with m.If(beginning):
             m.d.sync += [valid.eq(1), neuron.eq(first_neuron), lane.eq(0)]
         with m.If(~self.run):
             m.d.sync += [valid.eq(0), lane.eq(0)]
-            m.d.sync += neuron.eq(first_neurons(self._spec)[top] + self.output)
+            m.d.sync += neuron.eq(sum(self._spec.shape[1:]) - 1 - self.output)
 
-        for index in range(1, STAGES):
-            stage = delayed(m, stage, name=f"stage_{index}")
-            m.d.comb += turn.stages[index].eq(stage)
+        # With no queue, only one pass at a time is in the pipeline.
+        of_neuron = Cat(valid, neuron, lane, last, last & closing)
+        of_pass = Cat(number, layer, layer == top, first)
+        for stage in stages:
+            m.d.comb += stage.eq(Cat(of_neuron, of_pass))
+            of_neuron = delayed(m, of_neuron, name="stage")
+            of_pass = delayed(m, of_pass, queues, name="stage")
+
+        aside = Signal.like(self.counts, reset_less=True, name="aside")
+        begun = delayed(m, beginning, name="begun")
+        m.d.sync += aside.eq(Mux(begun, counts, Cat(aside[1:], aside[-1])))
+        m.d.comb += self.against.eq(aside[0])
         return m

@@ -1,13 +1,14 @@
 """The order in which a folded network visits its synapses."""
 
-from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import data, wiring
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
-from fmnn_hdl.gateware.folded.firing import FiringLists, ListWriter, entry_layout
-from fmnn_hdl.gateware.folded.passes import chosen, looked_up, passes, synapse_rows
+from fmnn_hdl.gateware.folded.firing import FiringLists
+from fmnn_hdl.gateware.folded.passes import AHEAD, chosen, flags, looked_up, passes, synapse_rows
+from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.pulse import Pulse, delayed
-from fmnn_hdl.spec import FORWARD_DELAY, NetworkSpec
+from fmnn_hdl.spec import NetworkSpec
 
 
 def row_layout(spec: NetworkSpec, lanes: int) -> data.StructLayout:
@@ -15,10 +16,12 @@ def row_layout(spec: NetworkSpec, lanes: int) -> data.StructLayout:
     return data.StructLayout(
         {
             "pulse": Pulse,  # of the source; none if there is no visit
-            "fresh": 1,  # the source's first pulse of the sample, so the phases are stale
+            "saved": 1,  # the row is to be written back
+            "fresh": 1,  # it has not been in this sample, so its phases are stale
             "bias": 1,  # the pass's last visit
+            "alone": 1,  # no layer below has begun, so the pass's counts do not matter
             "hidden": 1,  # a visit for a hidden neuron, whether it fires or not
-            "source": entry_layout(spec)["source"].shape,
+            "source": range(max(spec.shape[:-1])),
             "layer": range(len(spec.layers)),
             "number": range(len(passes(spec, lanes))),  # of the pass
             "opening": 1,  # the first pass of its layer
@@ -28,164 +31,138 @@ def row_layout(spec: NetworkSpec, lanes: int) -> data.StructLayout:
     )
 
 
-def _flags(names: str) -> list[Signal]:
-    return [Signal(name=name) for name in names.split()]
-
-
-class Visits(wiring.Component):
+class Visits(Block):
     """For each pass in turn, visits the rows of the listed sources and then the bias.
 
-    The top layer begins a sample alone, and each layer below joins `FORWARD_DELAY` rounds after the
-    one above it. Between samples, the same counters step through the weights in their public order.
-
-    Parameters
-    ----------
-    spec : NetworkSpec
-    lanes : int
-    single_port : bool
-        Visit on every second clock only, and leave the others for writing back.
-
-    Members
-    -------
-    run : In(1)
-    inputs, neurons : In(ListWriter)
-    inputs_taken : Out(1)
-        The next list of inputs may be written.
-    turn_over : In(1)
-        The neurons have taken the last pass's counts, so another pass may end.
-    row : Out(row_layout)
-    address : Out
-        One clock after `row`.
-    rewind, advance : In(1)
-        Go to the first weight, or the next. `address` and `lane` show it within seven clocks.
-    lane : Out
+    The top layer begins a sample alone, and each layer below joins `AHEAD` rounds after the one
+    above it. Between samples, the same counters step through the weights in their public order.
+    A memory with a single port writes a row back in place of the visit `write_lag` clocks later.
     """
 
-    def __init__(self, spec: NetworkSpec, *, lanes: int, single_port: bool) -> None:
-        self._spec, self._passes, self._single_port = spec, passes(spec, lanes), single_port
+    def __init__(
+        self, spec: NetworkSpec, *, lanes: int, unsaved_ticks: int, write_lag: int | None
+    ) -> None:
+        self._spec, self._passes, self._write_lag = spec, passes(spec, lanes), write_lag
+        self.lists = FiringLists(spec, unsaved_ticks=unsaved_ticks)
         super().__init__(
-            {name: In(1) for name in ("run", "turn_over", "rewind", "advance")}
-            | {
-                "inputs": In(ListWriter(spec)),
-                "neurons": In(ListWriter(spec)),
-                "inputs_taken": Out(1),
-                "row": Out(row_layout(spec, lanes)),
-                "address": Out(range(synapse_rows(spec, lanes))),
-                "lane": Out(range(lanes)),
-            }
+            run=In(1),
+            saving=In(1),  # whether the rows of the listed inputs are written back
+            turn_over=In(1),  # the last pass's counts have been taken, so another pass may end
+            lone_round=Out(1),  # a round of the top layer alone ends
+            row=Out(row_layout(spec, lanes)),
+            address=Out(range(synapse_rows(spec, lanes))),  # one clock after `row`
+            rewind=In(1),  # go to the first weight; `address` and `lane` show it six clocks later
+            advance=In(1),  # go to the next, which takes seven
+            lane=Out(range(lanes)),
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        spec, row = self._spec, self.row
-        m.submodules.lists = lists = FiringLists(spec)
-        wiring.connect(m, wiring.flipped(self.inputs), lists.inputs)
-        wiring.connect(m, wiring.flipped(self.neurons), lists.neurons)
+        spec, row, every, top = self._spec, self.row, self._passes, len(self._spec.layers) - 1
+        m.submodules.lists = lists = self.lists
+        number, layer = Signal(row.number.shape()), Signal(row.layer.shape())
+        running = Signal(init=1)  # so that a reset is a stop
+        m.d.sync += running.eq(self.run)
+        on_last_pass = delayed(m, number == len(every) - 1, name="on_last_pass")
+        closes = looked_up(m, number, every, "closing")
 
-        number = Signal(row.number.shape())
-        layer = Signal(row.layer.shape())
-        index = Signal(lists.index.shape())
-        next_index = Signal.like(index, init=1, name="next_index")
-        length = Signal(lists.length.shape(), reset_less=True)
-        running = delayed(m, self.run, name="running")
-        # `busy`: the last pass's counts are not yet taken. `first` and `fed` are as in a row.
-        first, fed, following, busy = _flags("first fed following busy")
-
-        def of_pass(name: str) -> Signal:
-            return looked_up(m, number, [getattr(each, name) for each in self._passes], name=name)
-
-        # The list may still be growing while the first pass of its layer follows it. A lone layer
-        # has no other layer's turn to wait for, which would see its errors written in time.
-        hidden = layer != 0
-        m.d.comb += [
-            lists.run.eq(self.run),
-            lists.hidden.eq(hidden),
-            lists.index.eq(index),
-            lists.following.eq(following & ~(busy & (len(spec.layers) == 1))),
-            self.inputs_taken.eq(lists.following & lists.complete & ~hidden),
-        ]
-        with m.If(lists.following):
-            m.d.sync += [length.eq(lists.length), following.eq(~lists.complete)]
-        with m.If(~running):
-            m.d.sync += [length.eq(chosen(layer, spec.shape[:-1])), following.eq(0)]
-
-        # Every decision is taken a clock ahead, since many registers hang on each. `more` says
-        # that `index` has not reached `length`. The four strobes end a pass, a layer, a round, and
-        # a walk through a list. Starting, stopping and rewinding are done as the end of a round.
-        moving, may_leave, stepped = _flags("moving may_leave stepped")
-        had_one, had_two = _flags("had_one had_two")  # entries left on the clock before
-        more = Mux(stepped, had_two, had_one)
-        leaving, closing, wrapping, restarting = _flags("leaving closing wrapping restarting")
-        stepping, leaves = moving & more, may_leave & ~more & ~leaving
-        jumps = self.rewind | (self.run != running)
-        held = following | leaving | wrapping | busy & ~self.turn_over
-        pace = moving if self._single_port else Const(1)
-        last_lanes = [each.neurons - 1 for each in self._passes]
-        last_lane = looked_up(m, number, last_lanes, name="last_lane")
+        # `index` runs down a list, and then rests below zero for the bias. Every decision is taken
+        # a clock ahead, since many registers hang on each. The four strobes end a pass, a layer, a
+        # round, and a walk through a list. Starting, stopping and rewinding end a round too.
+        index = Signal(signed(len(lists.index) + 1), reset_less=True)
+        leaving, closing, wrapping, restarting = flags("leaving closing wrapping restarting")
+        moving, may_leave, awaiting, busy = flags("moving may_leave awaiting busy")
+        on_bias, jumps = index[-1], self.rewind | (self.run != running)
+        stepping = moving & ~on_bias
+        leaves = may_leave & ~leaving & (on_bias | moving & (index[:-1] == 0))
+        held = awaiting | leaving | wrapping | busy & ~self.turn_over | self._writing_in(m, 2)
+        last_lane = looked_up(m, number, every, "last_lane")
         on_last_lane = delayed(m, self.lane == last_lane, name="on_last_lane")
-        has_sources = delayed(m, length != 0, name="has_sources")
-        on_last_pass = delayed(m, number == len(self._passes) - 1, name="on_last_pass")
+        lowest, age = self._join_layers(m, wrapping)
+        has_inputs = (lowest == 0) & (age != 0)  # in the next round; encoders rest on tick 0
         m.d.sync += [
-            moving.eq(running & ~(moving & self._single_port) | self.advance),
-            stepped.eq(stepping),
-            had_one.eq(index != length),
-            had_two.eq(next_index != length),
-            may_leave.eq(self.run & running & pace & ~held | self.advance & on_last_lane),
+            moving.eq(running & ~self._writing_in(m, 1) | self.advance),
+            may_leave.eq(self.run & running & ~held | self.advance & on_bias & on_last_lane),
             leaving.eq(leaves),
-            closing.eq(leaves & of_pass("closing") | jumps),
+            closing.eq(leaves & closes | jumps),
             wrapping.eq(leaves & on_last_pass | jumps),
-            restarting.eq(leaves | jumps | self.advance & ~more),
+            restarting.eq(leaves | jumps | self.advance & on_bias),
+            awaiting.eq(self.run & (leaves & on_last_pass & has_inputs | awaiting & ~lists.take)),
             busy.eq(running & (leaving | busy & ~self.turn_over)),
         ]
 
+        # Only the list of inputs can be late. A lone layer also waits for its own errors.
+        length = Signal.like(lists.next_length, reset_less=True, name="length")
+        with m.If(may_leave & closes | awaiting):
+            inputs = on_last_pass | awaiting
+            m.d.sync += length.eq(Mux(inputs, lists.input_length, lists.next_length))
+        with m.If(~running):
+            m.d.sync += length.eq(chosen(layer, spec.shape[:-1]))
+        m.d.comb += [
+            lists.run.eq(self.run),
+            lists.take.eq(awaiting & lists.complete & ~((busy | leaving) & (top == 0))),
+            lists.take_neurons.eq(closing & ~wrapping),
+            lists.layer.eq(layer),
+            lists.index.eq(index),
+        ]
+
+        first, fed, alone = flags("first fed alone")
+        feeding = Mux(awaiting, lists.take, Mux(closing, ~wrapping & ~first, fed)) | ~running
+        reloading = delayed(m, restarting, 2, name="restarted") & ~running  # with the new `length`
+        loading = restarting | awaiting | reloading
+        m.d.sync += fed.eq(feeding)
+        with m.If(loading | stepping):
+            m.d.sync += index.eq((Mux(loading, length, index) - 1) | ~feeding << len(index) - 1)
         with m.If(restarting):
-            m.d.sync += [index.eq(0), next_index.eq(1), self.lane.eq(self.lane + 1)]
-        with m.Elif(stepping):
-            m.d.sync += [index.eq(next_index), next_index.eq(next_index + 1)]
+            m.d.sync += self.lane.eq(self.lane + 1)
         with m.If(leaving):
-            m.d.sync += [number.eq(number + 1), self.lane.eq(0), had_one.eq(has_sources)]
+            m.d.sync += [number.eq(number + 1), self.lane.eq(0)]
         with m.If(closing):
-            m.d.sync += [layer.eq(layer + 1), first.eq(0), fed.eq(1)]
-            m.d.sync += [following.eq(1), length.eq(0), had_one.eq(0)]
-        lowest, age = self._join_layers(m, wrapping)
+            m.d.sync += [layer.eq(layer + 1), first.eq(0)]
         with m.If(wrapping):
-            openings = [n for n, each in enumerate(self._passes) if each.opening]
+            openings = [n for n, each in enumerate(every) if each.opening]
             m.d.sync += [
                 number.eq(Mux(running, chosen(lowest, openings), 0)),
                 layer.eq(Mux(running, lowest, 0)),
                 self.lane.eq(0),
                 first.eq(age == 0),
-                *(flag.eq((lowest == 0) & (age != 0)) for flag in (fed, following)),
+                alone.eq(running & (lowest == top) & (top > 0)),
             ]
 
         entry, visited = lists.entry, delayed(m, stepping & running, name="visited")
-        on_bias = delayed(m, ~more, name="on_bias")
-        source = Mux(on_bias, 0, Mux(running, entry.source, index))
         m.d.comb += [
+            self.lone_round.eq(wrapping & alone & self.run),
             row.bias.eq(delayed(m, leaving & running, name="bias")),
-            row.pulse.fire.eq(row.bias | visited & entry.pulse.fire),
-            row.pulse.negative.eq(visited & entry.pulse.negative),
-            row.fresh.eq(Mux(visited, entry.fresh, row.first)),
             row.hidden.eq(visited & (row.layer != 0)),
+            row.pulse.fire.eq(row.bias | visited & ~(row.hidden & entry.marked)),
+            row.pulse.negative.eq(visited & entry.marked),
+            row.saved.eq(row.pulse.fire & (row.bias | row.hidden | self.saving)),
+            row.fresh.eq(Mux(visited, entry.fresh, row.first)),
             row.source.eq(entry.source),
-            row.opening.eq(of_pass("opening")),
-            Cat(row.layer, row.number, row.fed, row.first).eq(
-                delayed(m, Cat(layer, number, fed, first), name="place")
+            row.opening.eq(looked_up(m, number, every, "opening")),
+            Cat(row.layer, row.number, row.fed, row.first, row.alone).eq(
+                delayed(m, Cat(layer, number, fed, first, alone), name="place")
             ),
         ]
-        address = Signal.like(self.address, reset_less=True)
-        m.d.sync += address.eq((Cat(1, of_pass("first_row")) + Cat(~on_bias, source))[1:])
-        m.d.comb += self.address.eq(address)
+        was_on_bias = delayed(m, on_bias, name="on_bias")
+        source = Mux(was_on_bias, 0, Mux(running, entry.source, index[:-1]))
+        address = Cat(1, looked_up(m, number, every, "first_row")) + Cat(~was_on_bias, source)
+        m.d.comb += self.address.eq(delayed(m, address[1:], name="address"))
         return m
 
+    def _writing_in(self, m: Module, clocks: int) -> Value:
+        """Whether a row that is written back takes the memory's port after this many clocks."""
+        lag = self._write_lag
+        return delayed(m, self.row.saved, lag - 1 - clocks, name="saved") if lag else Const(0)
+
     def _join_layers(self, m: Module, wrapping: Value) -> tuple[Signal, Signal]:
-        """The lowest layer of the next round, and the rounds that it has had, up to the delay."""
+        """The lowest layer of the next round, and the rounds that it has had, up to `AHEAD`."""
         top = len(self._spec.layers) - 1
         lowest = Signal(range(top + 1), init=top, reset_less=True)
-        age = Signal(range(FORWARD_DELAY), reset_less=True)
+        age = Signal(range(AHEAD), reset_less=True)
         with m.If(~self.run):
             m.d.sync += [lowest.eq(top), age.eq(0)]
-        with m.Elif(wrapping & (age != FORWARD_DELAY - 1)):
+        with m.Elif(wrapping & (age != AHEAD - 1)):
             m.d.sync += age.eq(age + 1)
         with m.Elif(wrapping & (lowest != 0)):
             m.d.sync += [lowest.eq(lowest - 1), age.eq(0)]
