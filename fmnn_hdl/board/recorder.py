@@ -36,18 +36,15 @@ class Recording:
 
         Rows cannot be had again, so each batch is in the file before the next is read.
         """
-        header_lines = 1 + "".join(self.names).count("\n")
-        gap = "," * (len(self.names) - 1) + "\n"
         with ExitStack() as stack:
             file = None
             for part in self.parts(rows):
-                text = write_csv(dict(zip(self.names, part, strict=True))) if part else gap
+                columns = dict(zip(self.names, part or [[""]] * len(self.names), strict=True))
+                text = write_csv(columns, header=file is None)
                 if file is None:
                     path.parent.mkdir(parents=True, exist_ok=True)
                     file = stack.enter_context(path.open("xb"))
                     stack.callback(os.fsync, file.fileno())
-                elif part:
-                    text = text.split("\n", header_lines)[-1]
                 file.write(text.encode())
                 file.flush()
                 self.saved_rows += len(part[0]) if part else 0

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from fmnn_hdl.toolchain.tools import yosys
 
 WORD_BITS = 63  # so that signed and unsigned values alike fit an int64_t
-FEWEST_CELLS = 25  # to skip fewer saves less time than it takes to track their changes
+FEWEST_CELLS = 12  # to skip fewer saves less time than it takes to track their changes
 BITWISE = {
     "not": "~{A}",
     "and": "{A} & {B}",
