@@ -11,8 +11,7 @@ import numpy as np
 from msgspec.structs import astuple
 
 from fmnn_hdl.board.catalog import Board, find_board
-from fmnn_hdl.data.encoding import Encoding
-from fmnn_hdl.data.encoding.frames.streams import StreamEncoding
+from fmnn_hdl.data.encoding import Encoding, StreamEncoding
 from fmnn_hdl.design import Plan, SensorOptions, SensorStage, Target, assemble
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware.folded import clocks_per_tick

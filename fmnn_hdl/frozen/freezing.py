@@ -11,14 +11,7 @@ from msgspec.structs import replace
 
 from fmnn_hdl.data.encoding import Encoding
 from fmnn_hdl.data.encoding.frames.copies import with_copies
-from fmnn_hdl.data.scoring.scores import (
-    Method,
-    Score,
-    ScoredOn,
-    answered_rows,
-    best_guess,
-    fit_and_score,
-)
+from fmnn_hdl.data.scoring.scores import Score, ScoredOn, best_guess, fit_and_score, score_of
 from fmnn_hdl.data.table import Table
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.frozen.circuits.size import estimated_cells
@@ -74,16 +67,10 @@ def freeze(
     """Train on every row of `table`, and score on `test` or on held-out rows."""
     settings = settings or Settings()
     table, encoding = _prepared(table, targets, settings)
-    trials = {}
-
-    def learn(rows: Table, encoding: Encoding, seed: int) -> FrozenNetwork:
-        network, trials[network.network] = _learn(settings, rows, encoding, seed)
-        return network
-
-    encode = partial(settings.rescaled, encoding, table)
-    method = Method(encode, learn, FrozenNetwork.predict, FrozenNetwork.alarms, concurrent=True)
-    network, score = fit_and_score(table, encoding, test, method, settings.controls.seed)
-    return Frozen(network, score, trials=trials[network.network])
+    encode, fit = partial(settings.rescaled, encoding, table), partial(_learn, settings)
+    seed = settings.controls.seed
+    (network, trials), score = fit_and_score(table, encoding, test, seed, encode=encode, fit=fit)
+    return Frozen(network, score, trials=trials)
 
 
 def fit_frozen(table: Table, targets: Sequence[str], settings: Settings) -> FrozenNetwork:
@@ -243,10 +230,8 @@ def _compared(
     guess = best_guess(encoding.truth(table))
 
     def scores(rows: Table, on: ScoredOn) -> tuple[Score, Score]:
-        rows, names = answered_rows(rows, encoding), encoding.labels or encoding.target_names
-        before = Score(names, on, encoding.truth(rows), original(rows), guess)
-        before = before._replace(of_frames=encoding.frames is not None)
-        return before, before._replace(predicted=saved.predict(rows))
+        before = score_of(original, encoding, rows, on, guess)
+        return before, score_of(saved.predict, encoding, rows, on, guess)
 
     before, after = scores(table, "given rows")
     if encoding.classifies:

@@ -12,7 +12,7 @@ from fmnn_hdl.data.encoding import Encoding
 from fmnn_hdl.data.encoding.cautions import require_same_ranges
 from fmnn_hdl.data.encoding.frames.copies import jittered, with_copies
 from fmnn_hdl.data.encoding.scaling import FULL_SCALE
-from fmnn_hdl.data.scoring.scores import Method, Score, fit_and_score
+from fmnn_hdl.data.scoring.scores import Score, fit_and_score
 from fmnn_hdl.data.table import Table
 from fmnn_hdl.engines import Engine, open_engine
 from fmnn_hdl.errors import UserError
@@ -203,17 +203,12 @@ def train(
     """
     run = _Run(table, targets, options or TrainingOptions(), resume)
     with run.open_engine(on) as engine:
-        method = Method[tuple[PulseNetwork, Fit]](
-            encode=run.encode,
-            fit=partial(run.learn, engine, trace=trace, progress=progress),
-            predict=lambda fitted, rows: fitted[0].predict(rows),
-            alarms=lambda fitted, rows: fitted[0].alarms(rows),
-            concurrent=engine.twin() is not None,
-        )
+        learn = partial(run.learn, engine, trace=trace, progress=progress)
+        seed, concurrent = run.options.seed, engine.twin() is not None
         (network, found), score = fit_and_score(
-            run.table, run.encoding, test, method, run.options.seed
+            run.table, run.encoding, test, seed, encode=run.encode, fit=learn, concurrent=concurrent
         )
-        if not method.concurrent and not np.array_equal(engine.read(), network.weights):
+        if not concurrent and not np.array_equal(engine.read(), network.weights):
             engine.load(network.weights)  # a board is left with the network that is saved
         engine.remember_columns(network)
     if run.old and run.old.trained and score.on == "held-out rows":

@@ -106,7 +106,8 @@ def split_rows(
     """Rows to learn and rows to hold out: that share of each class, and some but not all.
 
     `truth` is class numbers [rows] or values [rows, targets]. Rows with the same number in
-    `groups` stay together.
+    `groups` stay together. scikit-learn's `StratifiedGroupKFold` may hold out a class's only row,
+    and loads for longer than a small table trains.
     """
     random, classes = np.random.default_rng(seed), _classes(truth)
     numbers = np.arange(len(truth)) if groups is None else groups

@@ -42,7 +42,7 @@ def _clusters(inputs: np.ndarray) -> np.ndarray:
 
     def first_copies(rows: np.ndarray) -> np.ndarray:
         """For each row, the first of its neighbours before the widest gap in their distances."""
-        distances, neighbours = tree.query(points[rows], most + 1, eps=0.5)
+        distances, neighbours = tree.query(points[rows], most + 1, eps=0.5, workers=-1)
         gaps = distances[:, 2:] / np.maximum(distances[:, 1:-1], limit / 8)
         gaps **= np.arange(1, most).clip(max=16) ** 0.5  # chance seldom leaves one behind many rows
         found = (distances[:, 1] < limit) & (gaps.max(axis=1) > CLOSER)

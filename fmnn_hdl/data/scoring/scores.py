@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,12 +15,15 @@ from fmnn_hdl.data.table import Table
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.model.threads import at_once
 
+if TYPE_CHECKING:
+    from fmnn_hdl.networks.network import SavedNetwork
+
 MOST_LISTED = 12  # classes whose recall is printed; of more, only the worst are
 MOST_COMPARED = 5000  # rows on which two networks are compared
 
 REFIT_UNDONE = "Learning every row gave a worse network, so the one that was scored is saved."
 
-Network = TypeVar("Network")
+Fitted = TypeVar("Fitted", bound="tuple[SavedNetwork, Any]")  # a network, and how it was found
 ScoredOn = Literal[
     "held-out rows", "test rows", "training rows", "given rows", "rows perhaps learned before"
 ]
@@ -64,10 +67,10 @@ class Score(NamedTuple):
         Class numbers [rows], or values [rows, targets].
     guess
         The baseline's answer: the commonest class, or the mean, of the training rows.
-    note
-        A sentence on how the rows were chosen.
     of_frames
         Whether each row is a frame of a stream.
+    note
+        A sentence on how the rows were chosen.
     events
         The counts, if each row is a true event of a labelled stream.
     alarms
@@ -79,8 +82,8 @@ class Score(NamedTuple):
     truth: np.ndarray
     predicted: np.ndarray
     guess: Any
-    note: str = ""
     of_frames: bool = False
+    note: str = ""
     events: EventCounts | None = None
     alarms: Alarms | None = None
 
@@ -181,7 +184,7 @@ def best_guess(truth: np.ndarray) -> Any:
     return np.bincount(truth).argmax() if truth.ndim == 1 else truth.mean(axis=0)
 
 
-def answered_rows(table: Table, encoding: Encoding) -> Table:
+def _answered(table: Table, encoding: Encoding) -> Table:
     """The rows that `predict` would answer, which are those that a score counts."""
     table = encoding.labelled(table)
     if not (answered := encoding.has_values(table)).any():
@@ -189,79 +192,71 @@ def answered_rows(table: Table, encoding: Encoding) -> Table:
     return table.where(answered)
 
 
-class Method(NamedTuple, Generic[Network]):
-    """How one kind of network is made and asked.
-
-    Attributes
-    ----------
-    encode
-        Returns the encoding that these rows of the table give.
-    fit
-        Takes rows, their encoding and a seed.
-    predict
-        Returns a network's class numbers or values for a table.
-    alarms
-        Returns the rows of a table that a network does not know.
-    concurrent
-        Whether two fits can run at the same time.
-    """
-
-    encode: Callable[[np.ndarray], Encoding]
-    fit: Callable[[Table, Encoding, int], Network]
-    predict: Callable[[Network, Table], np.ndarray]
-    alarms: Callable[[Network, Table], Alarms]
-    concurrent: bool = False
+def score_of(
+    predict: Callable[[Table], Any], encoding: Encoding, rows: Table, on: ScoredOn, guess: Any
+) -> Score:
+    rows, names = _answered(rows, encoding), encoding.labels or encoding.target_names
+    return Score(names, on, encoding.truth(rows), predict(rows), guess, bool(encoding.frames))
 
 
 def fit_and_score(
-    table: Table, encoding: Encoding, test: Table | None, method: Method[Network], seed: int
-) -> tuple[Network, Score]:
+    table: Table,
+    encoding: Encoding,
+    test: Table | None,
+    seed: int,
+    *,
+    encode: Callable[[np.ndarray], Encoding],
+    fit: Callable[[Table, Encoding, int], Fitted],
+    concurrent: bool = True,
+) -> tuple[Fitted, Score]:
     """Fit a network to `table`, and score it on rows that it has not seen.
 
     With no `test` table, the score is that of a trial network, which is fitted to all but some
     held-out rows. The network of all rows is returned unless it does worse than that one.
-    """
 
-    def scored(network: Network, rows: Table, on: ScoredOn, note: str = "") -> Score:
-        rows = answered_rows(rows, encoding)
-        names, guess = encoding.labels or encoding.target_names, best_guess(encoding.truth(table))
-        truth, answers = encoding.truth(rows), method.predict(network, rows)
-        if encoding.classifies and len(absent := np.setdiff1d(encoding.truth(table), truth)):
-            note += f" Not scored, for lack of {on}: {listed([names[n] for n in absent])}."
-        alarms, of_frames = method.alarms(network, rows), encoding.frames is not None
-        if alarms.normal is not None:  # every other label, and every alarm, stands for an anomaly
-            other = int(alarms.normal == 0)
-            truth = np.where(alarms.ordinary, truth, other)
-            answers = np.where(alarms.raised, other, alarms.normal)
-        return Score(names, on, truth, answers, guess, note.strip(), of_frames, alarms=alarms)
+    `encode` returns the encoding that some rows of the table give. `fit` takes rows, their encoding
+    and a seed; if `concurrent`, two fits run at the same time.
+    """
+    learned_truth = encoding.truth(table)
+
+    def scored(fitted: Fitted, rows: Table, on: ScoredOn, note: str = "") -> Score:
+        network, rows = fitted[0], _answered(rows, encoding)
+        score = score_of(network.predict, encoding, rows, on, best_guess(learned_truth))
+        if encoding.classifies and len(absent := np.setdiff1d(learned_truth, score.truth)):
+            note += f" Not scored, for lack of {on}: {listed([score.names[n] for n in absent])}."
+        score = score._replace(note=note.strip(), alarms=(alarms := network.alarms(rows)))
+        if alarms.normal is None:
+            return score
+        other = int(alarms.normal == 0)  # every other label, and every alarm, stands for an anomaly
+        truth = np.where(alarms.ordinary, score.truth, other)
+        return score._replace(truth=truth, predicted=np.where(alarms.raised, other, alarms.normal))
 
     if test is not None:
         labelled = encoding.labelled(test)
         encoding.truth(labelled), encoding.inputs(labelled)  # a fault shows before the training
-        network = method.fit(table, encoding, seed)
+        final = fit(table, encoding, seed)
         same = test.sources == table.sources and Path(test.sources[0]).exists()
         same = same and bool(np.isin(labelled.positions(), table.positions()).any())
-        score = scored(network, labelled, "training rows" if same else "test rows")
+        score = scored(final, labelled, "training rows" if same else "test rows")
         if isinstance(encoding, StreamEncoding) and encoding.frames.onset and encoding.classifies:
             frames = encoding.frames_of(test)
-            truth, answers, counts = count_events(frames, encoding, method.predict(network, frames))
+            truth, answers, counts = count_events(frames, encoding, final[0].predict(frames))
             score = score._replace(truth=truth, predicted=answers, note=str(counts), events=counts)
-        return network, score
+        return final, score
     learned, held, how, further = hold_out(table, encoding, seed)
     if not len(held):
-        network, note = method.fit(table, encoding, seed), "The table is too small to split."
-        return network, scored(network, table, "training rows", note)
+        final = fit(table, encoding, seed)
+        return final, scored(final, table, "training rows", "The table is too small to split.")
 
-    most, own = table.take(learned), method.encode(learned)
-    jobs = [lambda: method.fit(most, own, seed), lambda: method.fit(table, encoding, seed)]
-    trial, final = at_once(jobs) if method.concurrent else [job() for job in jobs]
+    most, own = table.take(learned), encode(learned)
+    jobs = [lambda: fit(most, own, seed), lambda: fit(table, encoding, seed)]
+    trial, final = at_once(jobs) if concurrent else [job() for job in jobs]
     some = np.arange(0, len(table), -(-len(table) // MOST_COMPARED))
     rows, is_learned = table.take(some), np.isin(some, learned)
-    truth, finals = encoding.truth(rows), method.predict(final, rows)
-    trials = method.predict(trial, rows)
+    truth, finals, trials = learned_truth[some], final[0].predict(rows), trial[0].predict(rows)
     if _is_worse(trials[is_learned], finals[is_learned], truth[is_learned]):  # a bad start
-        second = method.fit(most, own, seed ^ 1 << 31)
-        seconds = method.predict(second, rows)
+        second = fit(most, own, seed ^ 1 << 31)
+        seconds = second[0].predict(rows)
         if _is_worse(trials[is_learned], seconds[is_learned], truth[is_learned]):
             trial, trials = second, seconds
     if _is_worse(finals, trials, truth):
@@ -269,7 +264,7 @@ def fit_and_score(
     score = scored(trial, table.take(held), "held-out rows", how)
     for held in further:
         learned = np.delete(np.arange(len(table)), held)
-        trial = method.fit(table.take(learned), method.encode(learned), seed)
+        trial = fit(table.take(learned), encode(learned), seed)
         score = score.joined(scored(trial, table.take(held), "held-out rows"))
     return final, score
 

@@ -113,7 +113,7 @@ class Stream:
         self.restarts = np.cumsum([0, *map(len, parts[:-1])])
         self._origins = self.restarts + leads
         self._find_frames(spec)
-        self._values: dict[object, np.ndarray] = {}
+        self._values: dict[FrameSpec, np.ndarray] = {}
         self._steady: dict[str, np.ndarray] = {}
 
     def _note(self, rows: np.ndarray, thing: str, what: str) -> None:
@@ -180,8 +180,7 @@ class Stream:
         """Every frame's features before their gains and offsets. They are computed once."""
         from fmnn_hdl.model.features import feature_values  # numba loads slowly
 
-        key = spec.parts, tuple((each.measure, each.part) for each in spec.features)
-        if key not in self._values:
+        if (key := spec.unscaled) not in self._values:
             self._values[key] = feature_values(spec, self.samples, self.starts, self.restarts)
         return self._values[key]
 
