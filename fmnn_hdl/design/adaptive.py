@@ -15,7 +15,6 @@ SLOT_CLOCKS = 5
 
 class ExamplesStage(Stage):
     name = "examples"
-    cells = 250
 
     def wanted(self) -> bool:
         plan, network = self.plan, self.plan.learner
@@ -31,6 +30,7 @@ class ExamplesStage(Stage):
         if plan.remembers or not (plan.pins and self.target.is_small):
             self.commands += SHORTCUTS[Region.EXAMPLES]
             self.regions = {Region.EXAMPLES: layout.state_bytes}
+        self.cells = 200 + 60 * bool(self.regions)
         # A sensor's design leaves SPRAM free, but only flash can put the first examples there.
         self.sprams = self.volatile = bool(plan.sensor and self.target.spram and plan.remembers)
         self.memories = [] if self.volatile else [(8, layout.store_bytes)]
@@ -50,7 +50,7 @@ class ExamplesStage(Stage):
 
 class DeciderStage(Stage):
     name = "decider"
-    cells = 420
+    cells = 400
 
     def wanted(self) -> bool:
         plan = self.plan

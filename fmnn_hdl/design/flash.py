@@ -16,7 +16,7 @@ from fmnn_hdl.gateware.flash.nor import FLASH_PINS
 class FlashStage(Stage):
     name = "flash"
     commands = (ExtendedOp.FLASH,)
-    cells, brams = 300, 1
+    cells, brams = 290, 1
 
     def wanted(self) -> bool:
         return bool(self.plan.remembers)

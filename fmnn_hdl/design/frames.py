@@ -20,7 +20,7 @@ class FramesStage(Stage):
         assert self.network.encoding.frames
         self.frames = frames = self.network.encoding.frames
         self.clocks = frames.clocks_per_row + frames.clocks_per_frame
-        self.cells = 450 + 330 * bool(frames.onset)
+        self.cells = 430 + 330 * bool(frames.onset)
         self.memories = [
             (WORD.size, len(program_words(frames))),
             (WORD_BITS, 1 + record_words(frames) * len(frames.measures)),

@@ -21,7 +21,7 @@ _EMPTY_REPLY_BYTES = 9
 class QueueStage(Stage):
     name = "queue"
     commands, on_bus = (ExtendedOp.ZEROS,), False
-    cells, memories = 100, [(16, QUEUED_COMMANDS)]
+    cells, memories = 85, [(16, QUEUED_COMMANDS)]
 
     def wanted(self) -> bool:
         plan, chip = self.plan, self.target.chip
@@ -39,7 +39,7 @@ class UnpackerStage(Stage):
 
     name = "unpacker"
     commands, on_bus = (ExtendedOp.PACKED,), False
-    cells = 60
+    cells = 50
 
     def wanted(self) -> bool:
         return self.plan.link and self.inner.has(ExtendedOp.ZEROS)
@@ -70,7 +70,7 @@ class LinkStage(Stage):
     """LED 1 is lit when the design is ready, and LED 0 otherwise. The stages drive the others."""
 
     name = "link"
-    cells, brams = 240, 1
+    cells, brams = 230, 1
 
     def wanted(self) -> bool:
         return self.plan.link

@@ -54,7 +54,7 @@ class SensorStage(StandaloneStage):
         self.options, self.normal_seconds = self.plan.sensor, self.plan.sensor.normal_seconds
         if self.plan.boot_training:
             raise UserError("--sensor needs the memory that the rows of --data would take.")
-        self.cells = 650
+        self.cells = 580
         self.brams, self.sprams = (0, 1) if self.target.spram else (1, 0)  # the FIFO
         if self.plan.network:
             self._feed_network()

@@ -8,7 +8,8 @@ from fmnn_hdl.gateware.interface.forwarder import Forwarder
 from fmnn_hdl.gateware.interface.state import Region, StatePort
 from fmnn_hdl.gateware.parts.adders import reached
 from fmnn_hdl.gateware.parts.checks import check_at_least
-from fmnn_hdl.gateware.parts.states import OneHotStates
+from fmnn_hdl.gateware.parts.counters import count
+from fmnn_hdl.gateware.parts.states import OneHotStates, raised
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.gateware.trainer.store import READ_LATENCY, Store
 from fmnn_hdl.spec import NEAR_BITS, ExampleLayout
@@ -71,11 +72,12 @@ class ExampleMemory(Core):
             store.write_data.eq(data),
             forwarder.reply_word.eq(byte),
         ]
-        hand, kept, any_kept, differs = self._take_row(m, forwarder, column, area)
+        given, hand, kept, any_kept, differs = self._take_row(m, forwarder, column, area)
         with m.If(forwarder.held):
             m.d.comb += area.eq(hand)
-        with m.If(writing):
-            m.d.sync += column.eq(column + 1)
+        advancing, rewinding = Signal(), Signal()
+        ended = forwarder.taken(Op.REWIND, Op.PREDICT, Op.LEARN, Op.JUDGE)
+        count(m, column, given | writing | advancing, clear=ended | rewinding)
 
         wait = Signal(READ_LATENCY)  # shifts in ones while the address stands
 
@@ -89,10 +91,10 @@ class ExampleMemory(Core):
         replacing = delayed(m, done >= layout.replays - layout.replacing, name="replacing")
         no_such_class = delayed(m, data >= max(layout.classes, 1), name="no_such_class")
         skipping, stepping = Signal(), Signal()
-        with m.If(stepping):
-            m.d.sync += cursor.eq(cursor + Mux(skipping, 1 + layout.columns, 1))
-        with m.If(self._readable & forwarder.taken(Op.SEED)):
-            m.d.sync += [cursor.eq(0), any_kept.eq(0)]
+        with m.If(seeded := self._readable & forwarder.taken(Op.SEED)):
+            m.d.sync += any_kept.eq(0)
+        wrapping, stride = rewinding & last_slot, Mux(skipping, 1 + layout.columns, 1)
+        count(m, cursor, stepping, clear=seeded | wrapping, by=stride)
         m.d.sync += wait.eq(0)
         states = OneHotStates(m)
         with states.during("LISTEN"):
@@ -102,10 +104,11 @@ class ExampleMemory(Core):
                 states.go("READ")
             states.go("BEGIN", when=teaching)
         with states.during("READ"), m.If(once_read()), m.If(forwarder.reply()):
-            m.d.sync += [column.eq(column + 1), browsing.eq(0)]
+            m.d.comb += raised(advancing)
+            m.d.sync += browsing.eq(0)
             states.go("RELEASE")
         with states.during("BEGIN"), m.If(forwarder.send(Op.REWIND)):
-            m.d.sync += column.eq(0)
+            m.d.comb += raised(rewinding)
             states.go("FETCH")
             states.go("RELEASE", when=no_such_class)
 
@@ -116,15 +119,15 @@ class ExampleMemory(Core):
             with m.If(once_read()):
                 states.go("COPY", when=forwarder.send(Op.VALUE, Mux(is_label, label, byte)))
         with states.during("COPY", then="FETCH"):
-            m.d.comb += [at_cursor.eq(1), store.write.eq(in_hand & walking), stepping.eq(walking)]
-            m.d.sync += [column.eq(column + 1), done[0].eq(done[0] ^ data[0] & ~walking)]
+            m.d.comb += raised(at_cursor, advancing, stepping.eq(walking))
+            m.d.comb += store.write.eq(in_hand & walking)
+            m.d.sync += done[0].eq(done[0] ^ data[0] & ~walking)
             states.go("LEARN", when=last_column)
         with states.during("LEARN"), m.If(forwarder.send(Op.LEARN, layout.rate)):
             states.go("NEXT")
         with states.during("NEXT", then="TAG"):
-            m.d.sync += [column.eq(0), walking.eq(1), last_slot.eq(0)]
-            with m.If(last_slot):
-                m.d.sync += cursor.eq(0)
+            m.d.comb += raised(rewinding)
+            m.d.sync += [walking.eq(1), last_slot.eq(0)]
             states.go("RELEASE", when=reached(done, layout.replays))
         with states.during("TAG"):
             m.d.comb += at_cursor.eq(1)
@@ -146,11 +149,11 @@ class ExampleMemory(Core):
 
     def _take_row(
         self, m: Module, forwarder: Forwarder, column: Signal, area: Signal
-    ) -> tuple[Value, Signal, Signal, Value]:
+    ) -> tuple[Value, ...]:
         """Write each VALUE to one area, and compare it with the last row kept, in the other.
 
-        Returns the area of the row in hand, the strobe that keeps that row, whether any row was
-        kept, and whether this one differs from that.
+        Returns the strobe of such a write, the area of the row in hand, the strobe that keeps that
+        row, whether any row was kept, and whether this one differs from that.
         """
         store, data = self._store, forwarder.word.data[:8]
         hand, vacant, kept, any_kept, differs = Signal(), Signal(), Signal(), Signal(), Signal()
@@ -160,13 +163,11 @@ class ExampleMemory(Core):
         gap = delayed(m, (data.as_signed() - store.read_data.as_signed())[NEAR_BITS:], name="gap")
         with m.If(given):
             m.d.comb += store.write.eq(1)
-            m.d.sync += [column.eq(column + 1), hand.eq(vacant)]
+            m.d.sync += hand.eq(vacant)
             with m.If(column[: self._layout.given.bit_length()] == 0):
                 m.d.sync += differs.eq(0)
         with m.If(delayed(m, given, name="compared") & gap.any() & ~gap.all()):
             m.d.sync += differs.eq(1)
         with m.If(kept):
             m.d.sync += [vacant.eq(~hand), any_kept.eq(1), differs.eq(0)]
-        with m.If(forwarder.taken(Op.REWIND, Op.PREDICT, Op.LEARN, Op.JUDGE)):
-            m.d.sync += column.eq(0)
-        return hand, kept, any_kept, differs
+        return given, hand, kept, any_kept, differs

@@ -7,9 +7,10 @@ from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.parts.adders import reached
 from fmnn_hdl.gateware.parts.checks import check_at_least
+from fmnn_hdl.gateware.parts.counters import count
 from fmnn_hdl.gateware.parts.memory import loadable_memory, read, scratch_memory, write
 from fmnn_hdl.gateware.parts.ports import Block, wires_in
-from fmnn_hdl.gateware.parts.states import OneHotStates
+from fmnn_hdl.gateware.parts.states import OneHotStates, raised
 from fmnn_hdl.spec import (
     DISTANCE_BITS,
     DISTANCE_UNIT,
@@ -58,14 +59,16 @@ class ModeDistances(Block):
         # `field` is the byte at `address` from the second clock after a step.
         mode, address = Signal(range(layout.modes)), Signal(range(layout.state_bytes))
         field, step = read(m, modes, address), Signal()
-        with m.If(step | self.skip | self.write):
-            m.d.sync += address.eq(address + Mux(self.busy, layout.modes, 1))
-        with m.If(self.rewind):
-            m.d.sync += address.eq(0)
+        opening, closing, next_column = Signal(), Signal(), Signal()
+        rewinding, stride = self.rewind | opening | closing, Mux(self.busy, layout.modes, 1)
+        count(m, address, step | self.skip | self.write, clear=rewinding, by=stride)
+        with m.If(opening):
+            m.d.sync += address[: len(mode)].eq(mode)
         m.d.comb += [storing.addr.eq(address), self.state.eq(field)]
         m.d.comb += [storing.en.eq(self.write), storing.data.eq(self.byte)]
         column, is_low = Signal(range(layout.inputs + 2), init=1), Signal()
-        referring, at_limit = Signal(), Signal()
+        full, referring, at_limit = reached(column, layout.inputs + 1), Signal(), Signal()
+        count(m, column, self.load & ~full | next_column, clear=rewinding)
         inverse = self._inverse(m, column, field, referring) ^ is_low.replicate(8)
 
         # `room` is the edge less the value, and at last the limit. Adding `inverse` spares gates.
@@ -83,10 +86,11 @@ class ModeDistances(Block):
         )
         nearest, spare = (Signal.like(mode, name=name) for name in ("nearest", "spare"))
         teaching, growing, starting = Signal(), Signal(), Signal()
-
-        def begin_input() -> None:
-            m.d.sync += width.eq(WIDTH_MARGIN - 255)  # the stored edges add up to 255 too much
-            states.go(first_state)
+        widening, next_input = Signal(), Signal()
+        with m.If(opening | next_input):  # the stored edges add up to 255 too much
+            m.d.sync += width.eq(Mux(opening, 1, WIDTH_MARGIN - 255))
+        with m.Elif(widening):
+            m.d.sync += width.eq(width + field)
 
         with states.during("IDLE"):
             m.d.sync += [mode.eq(0), growing.eq(0), starting.eq(0), teaching.eq(self.teach)]
@@ -95,15 +99,15 @@ class ModeDistances(Block):
                 m.d.sync += [self.busy.eq(1), self.distance.eq(FARTHEST)]
                 states.go("OPEN")
         with states.during("OPEN", then="FIND"):
-            m.d.sync += [address.eq(mode), column.eq(1), is_low.eq(0), total.eq(-1), width.eq(1)]
+            m.d.comb += raised(opening)
+            m.d.sync += [is_low.eq(0), total.eq(-1)]
         states.steps(FIND=[step], then="OWNER")
         with states.during("OWNER", then="ROWS"):
             m.d.sync += own.eq((field == self.owner) | ~teaching & (not layout.scaled))
         with states.during("ROWS", then="COUNT"):
             m.d.sync += [free.eq(field == 0), settled.eq(field == SETTLED)]
             m.d.sync += established.eq(_at_least(field, ESTABLISHED))
-            with m.If(~starting):
-                m.d.sync += width.eq(width + field)
+            m.d.comb += widening.eq(~starting)
         with states.during("COUNT", then="NEXT"):
             m.d.comb += [step.eq(1), storing.en.eq(growing & ~settled), storing.data.eq(width)]
             far, near_limit = (_at_least(self.distance, DISTANCE_UNIT >> n) for n in (0, 2))
@@ -111,22 +115,20 @@ class ModeDistances(Block):
             states.go("FETCH", when=Mux(growing, moves, own & (established | teaching & ~free)))
             with m.If(own & ~established & (free | ~spare_is_free)):
                 m.d.sync += [spare.eq(mode), has_spare.eq(1), spare_is_free.eq(free)]
-        with states.during("FETCH"):
-            begin_input()
+        states.steps(FETCH=[next_input], then=first_state)
         states.steps(REFERENCE=[step, referring], SUBTRACT=[], then="EDGE")
 
         # Each input's high edge, and then its low one. Weighing needs the width, and so both.
         with states.during("EDGE", then="MOVE"):
-            m.d.sync += [width.eq(width + field), widths.eq(0)]
+            m.d.comb += raised(widening)
+            m.d.sync += widths.eq(0)
             m.d.sync += moved.eq(Mux(starting, ~inverse, (Cat(1, ~inverse) + Cat(1, field))[2:]))
             with m.If(~(is_low & outside & ~growing & layout.scaled)):
                 m.d.sync += room.eq(difference)
         with states.during("MOVE", then="WEIGH"):
-            m.d.comb += [step.eq(1), storing.data.eq(moved)]
+            m.d.comb += [step.eq(1), storing.data.eq(moved), next_column.eq(is_low)]
             m.d.comb += storing.en.eq(growing & (outside | starting))
             m.d.sync += weighing.eq(outside & ~growing & (is_low | (not layout.scaled)))
-            with m.If(is_low):
-                m.d.sync += column.eq(column + 1)
         with states.during("WEIGH"):
             more = widths + width
             m.d.sync += widths.eq(more)
@@ -135,11 +137,12 @@ class ModeDistances(Block):
                 m.d.sync += is_low.eq(~is_low)
                 with m.If(~is_low):
                     states.go("EDGE")
-                with m.Elif(reached(column, layout.inputs + 1)):
+                with m.Elif(full):
                     states.go("LIMIT")
                     states.go("NEXT", when=growing)
                 with m.Else():
-                    begin_input()
+                    m.d.comb += raised(next_input)
+                    states.go(first_state)
 
         # A mode that is not established comes back for its second limit.
         with states.during("LIMIT", then="SKIP"):
@@ -170,7 +173,8 @@ class ModeDistances(Block):
                 m.d.sync += growing.eq(1)
                 states.go("OPEN")
             with m.Else():
-                m.d.sync += [address.eq(0), column.eq(1), self.busy.eq(0)]
+                m.d.comb += raised(closing)
+                m.d.sync += self.busy.eq(0)
                 states.go("IDLE")
         return m
 
@@ -178,10 +182,6 @@ class ModeDistances(Block):
         """Keep the row. Returns 127 less the value in `column`, which counts from 1."""
         m.submodules.row = row = scratch_memory(8, self._layout.inputs + 2)
         write(m, row, column, self.byte ^ 0x80, self.load)
-        with m.If(self.load & ~reached(column, self._layout.inputs + 1)):
-            m.d.sync += column.eq(column + 1)
-        with m.If(self.rewind):
-            m.d.sync += column.eq(1)
         if not self._layout.has_references:
             return ~read(m, row, column)
         stored = read(m, row, Mux(referring, field, column))

@@ -5,6 +5,7 @@ from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.frame_spec import BACKGROUND_FALL, BACKGROUND_RISE, JUMP, LOGARITHM_BITS, FrameSpec
 from fmnn_hdl.gateware.parts.adders import reached
+from fmnn_hdl.gateware.parts.counters import count
 from fmnn_hdl.gateware.parts.ports import Block, wires_in
 from fmnn_hdl.gateware.pulse import delayed
 
@@ -31,10 +32,7 @@ class OnsetDetector(Block):
         m = Module()
         onset, loudness, row = self._onset, self.loudness, Signal(range(self._onset.block))
         m.d.comb += self.ends_block.eq(reached(row, onset.block - 1))
-        with m.If(self.judge):
-            m.d.sync += self.total.eq(onset.floor)
-        with m.Elif(self.add):
-            m.d.sync += self.total.eq(self.total + self.magnitude)
+        count(m, self.total, self.add, clear=self.judge, by=self.magnitude)
 
         background, opening = (Signal(LOGARITHM_BITS, name=n) for n in ("background", "opening"))
         quiet = Signal(range(self._pause + 1), init=self._pause)

@@ -4,6 +4,7 @@ from amaranth.hdl import Module, Mux, Signal, signed
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.frame_spec import WORD_BITS, FrameSpec
+from fmnn_hdl.gateware.parts.counters import count
 from fmnn_hdl.gateware.parts.memory import read, scratch_memory, write
 from fmnn_hdl.gateware.parts.ports import Block, wires_in
 
@@ -35,10 +36,7 @@ class Records(Block):
         m.submodules.memory = memory = scratch_memory(signed(WORD_BITS), self._depth)
         record = Signal(range(self._depth), init=1)  # word 0 is the spare
         address = Signal.like(record, reset_less=True)
-        with m.If(self.rewind):
-            m.d.sync += record.eq(record.init)
-        with m.Elif(self.step):
-            m.d.sync += record.eq(record + self._size)
+        count(m, record, self.step, clear=self.rewind, by=self._size)
         wanted = Mux(self.spare, 0, record + self.field)[: len(record)]
         with m.If(self.fetch & ~self.spare):
             m.d.sync += address.eq(wanted)

@@ -5,6 +5,7 @@ import enum
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, ValueLike
 from amaranth.lib.wiring import In, Out
 
+from fmnn_hdl.gateware.parts.counters import count
 from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.parts.states import OneHotStates
 from fmnn_hdl.gateware.pulse import delayed
@@ -73,10 +74,7 @@ class NorController(Block):
         m.d.comb += self.index[:3].eq(place)
 
         counting, rewinding = Signal(), Signal()
-        with m.If(rewinding):
-            m.d.sync += offset.eq(0)
-        with m.Elif(self.ready | counting):
-            m.d.sync += offset.eq(offset + 1)
+        count(m, offset, self.ready | counting, clear=rewinding)
         m.d.sync += [counting.eq(0), rewinding.eq(self.ready & self.last)]
 
         writing, erased, present = self.access != Access.READ, Signal(), Signal()

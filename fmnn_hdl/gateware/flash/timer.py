@@ -7,6 +7,7 @@ from amaranth.hdl import Module, Signal
 from amaranth.lib.wiring import In
 
 from fmnn_hdl.gateware.parts.adders import counted, reached
+from fmnn_hdl.gateware.parts.counters import count
 from fmnn_hdl.gateware.parts.ports import Block, wires_out
 from fmnn_hdl.gateware.pulse import delayed
 
@@ -35,13 +36,10 @@ class SaveTimer(Block):
     def elaborate(self, platform: object) -> Module:
         m = Module()
 
-        def every(count: int, step: Any, name: str, restart: Any = 0) -> Signal:
-            counter, strobe = Signal(range(count + 1), name=f"{name}_count"), Signal(name=name)
-            m.d.sync += strobe.eq(step & reached(counter, count - 1) & ~restart)
-            with m.If(strobe | restart):
-                m.d.sync += counter.eq(0)
-            with m.Elif(step):
-                m.d.sync += counter.eq(counter + 1)
+        def every(steps: int, step: Any, name: str, restart: Any = 0) -> Signal:
+            counter, strobe = Signal(range(steps + 1), name=f"{name}_count"), Signal(name=name)
+            m.d.sync += strobe.eq(step & reached(counter, steps - 1) & ~restart)
+            count(m, counter, step, clear=strobe | restart)
             return strobe
 
         # The wait is counted in eighths, and the first of them may be nearly over.

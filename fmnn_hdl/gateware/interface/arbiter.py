@@ -7,6 +7,7 @@ from amaranth.hdl import Module, Signal, Value, ValueLike
 
 from fmnn_hdl.gateware.commands import Core, ExtendedOp, Opcode, command, is_command
 from fmnn_hdl.gateware.interface.forwarder import Forwarder
+from fmnn_hdl.gateware.parts.counters import count
 from fmnn_hdl.gateware.pulse import delayed
 
 HOLD_SECONDS = 10  # how long a board waits for a host that has fallen silent
@@ -38,10 +39,8 @@ class Arbiter(Forwarder):
 
         # The first tick may be nearly over, so it does not count.
         silence = Signal(math.ceil(HOLD_SECONDS * tick_hz).bit_length() + 1, reset_less=True)
-        with m.If(delayed(m, given.valid | ~given.ready | ~self.hosted, name="speaking")):
-            m.d.sync += silence.eq(0)
-        with m.Elif(tick):
-            m.d.sync += silence.eq(silence + 1)
+        speaking = delayed(m, given.valid | ~given.ready | ~self.hosted, name="speaking")
+        count(m, silence, tick, clear=speaking)
 
         m.d.sync += self.timed_out.eq(0)
         releases = is_command(given.payload, ExtendedOp.RECORD) & given.payload.data[0]

@@ -5,6 +5,7 @@ from amaranth import Cat, Elaboratable, Module, Mux, Signal
 from fmnn_hdl.gateware.link.crc import SerialCrc
 from fmnn_hdl.gateware.link.framing import MAX_ANSWERS
 from fmnn_hdl.gateware.parts.adders import stepped
+from fmnn_hdl.gateware.parts.counters import count
 
 
 class Cursor(Elaboratable):
@@ -59,8 +60,6 @@ class Cursor(Elaboratable):
         m.d.sync += self.in_crc.eq(Mux(self.word_done, onward, self.in_crc) & intact)
         with m.If(restart | self.new_reply):
             m.d.sync += [self.in_header.eq(1), self.before_crc.eq(1)]
-        with m.If(restart | self.new_reply | self.in_crc[0]):
-            m.d.sync += self.word.eq(0)
-        with m.Elif(self.word_done & self.before_crc | self.next_word):
-            m.d.sync += self.word.eq(self.word + 1)
+        moving = self.word_done & self.before_crc | self.next_word
+        count(m, self.word, moving, clear=restart | self.new_reply | self.in_crc[0])
         return m

@@ -4,7 +4,8 @@ from amaranth.hdl import Module, Mux, Signal, Value, signed
 from amaranth.lib import stream
 from amaranth.lib.wiring import In, Out
 
-from fmnn_hdl.gateware.parts.adders import reached
+from fmnn_hdl.gateware.parts.adders import reached, stepped_or_loaded
+from fmnn_hdl.gateware.parts.counters import count
 from fmnn_hdl.gateware.parts.memory import read, scratch_memory, write
 from fmnn_hdl.gateware.parts.ports import Block, forward
 from fmnn_hdl.gateware.parts.spram import Spram
@@ -46,10 +47,7 @@ class SampleFifo(Block):
         channel, tagging = Signal(range(reader.channels)), Signal()
         last, writing = reached(channel, reader.channels - 1), reader.valid | tagging
         m.d.sync += tagging.eq(reader.valid & last)
-        with m.If(reader.retry | tagging):
-            m.d.sync += channel.eq(0)
-        with m.Elif(reader.valid):
-            m.d.sync += channel.eq(channel + 1)
+        count(m, channel, reader.valid, clear=reader.retry | tagging)
         word = Mux(tagging, self.tag, reader.value)
         stored = self._memory(m, Mux(writing, head, tail), writing, word)
 
@@ -57,10 +55,7 @@ class SampleFifo(Block):
         broken, skipping = Signal(), Signal()
         room = delayed(m, (tail - head - 1)[: len(head)], name="room")
         full = delayed(m, writing & ~skipping & (room[2:] == 0), name="full")
-        with m.If(skipping):
-            m.d.sync += head.eq(confirmed)
-        with m.Elif(writing):
-            m.d.sync += head.eq(head + 1)
+        m.d.sync += head.eq(stepped_or_loaded(head, writing, skipping, confirmed))
         with m.If(reader.confirm & ~skipping):
             m.d.sync += confirmed.eq(head)
         with m.If(reader.confirm & skipping & (reader.health == Health.WORKING)):

@@ -6,7 +6,7 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value, ValueLike, signed
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.errors import UserError
-from fmnn_hdl.gateware.parts.rate import strobe_at
+from fmnn_hdl.gateware.parts.counters import strobe_at
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.gateware.sensors.reader import SAMPLE_BITS, Health, Reader
 

@@ -7,6 +7,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
+from fmnn_hdl.gateware.parts.counters import count
 from fmnn_hdl.gateware.parts.memory import loadable_memory, read
 from fmnn_hdl.gateware.parts.ports import Block, wires_in
 from fmnn_hdl.gateware.pulse import delayed
@@ -107,10 +108,7 @@ class Display(Block):
     def _keep(self, m: Module, leading: Sequence[Value], further: Sequence[Value]) -> Value:
         """Store each answer in its register. Returns whether the next is one of the leading."""
         place = Signal(range(len(leading) + len(further)))
-        with m.If(self.finished):
-            m.d.sync += place.eq(0)
-        with m.Elif(self.valid):
-            m.d.sync += place.eq(place + 1)
+        count(m, place, self.valid, clear=self.finished)
         for number, register in enumerate([*leading, *further]):
             with m.If(self.valid & (place == number)):
                 m.d.sync += register.eq(self.answer)

@@ -6,8 +6,8 @@ from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.errors import UserError
+from fmnn_hdl.gateware.parts.counters import count, strobe_at
 from fmnn_hdl.gateware.parts.ports import Block
-from fmnn_hdl.gateware.parts.rate import strobe_at
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.gateware.standalone.layout import COUNT_BITS, PinLayout
 
@@ -62,15 +62,12 @@ class Meter(Block):
             return before
 
         def counted(pin: Value, name: str) -> Signal:
-            count = Signal(COUNT_BITS, name=name, reset_less=True)
+            pulses = Signal(COUNT_BITS, name=name, reset_less=True)
             rose = pin & ~delayed(m, pin, name=f"{name}_pin")
             # Two edges are two clocks apart or more, so the count has settled by the next.
-            step = delayed(m, rose & counting & ~count.all(), name=f"{name}_step")
-            with m.If(~opened):
-                m.d.sync += count.eq(0)
-            with m.Elif(step):
-                m.d.sync += count.eq(count + 1)
-            return count
+            step = delayed(m, rose & counting & ~pulses.all(), name=f"{name}_step")
+            count(m, pulses, step, clear=~opened)
+            return pulses
 
         first = 0
         for number, column in enumerate(self._layout.columns):

@@ -4,8 +4,8 @@ from amaranth.hdl import Module, Mux, Signal, Value
 
 from fmnn_hdl.gateware.commands import ExtendedOp, Opcode
 from fmnn_hdl.gateware.parts.adders import reached
+from fmnn_hdl.gateware.parts.counters import strobe_at
 from fmnn_hdl.gateware.parts.ports import forward
-from fmnn_hdl.gateware.parts.rate import strobe_at
 from fmnn_hdl.gateware.sensors.fifo import SampleFifo
 from fmnn_hdl.gateware.sensors.reader import Health
 from fmnn_hdl.gateware.standalone.meter import INTERVAL_BITS

@@ -1,6 +1,6 @@
 """The work that a board does whenever no host is using it."""
 
-from amaranth.hdl import Array, Cat, Const, Module, Mux, Signal, Value, ValueLike
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, ValueLike
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.commands import Core, ExtendedOp, Op, Opcode, PlainOp, command
@@ -121,7 +121,7 @@ class Sequencer(Core):
             m.d.comb += words.ready.eq(1)
         with states.during("MORE"):
             with m.If(source.first & recording):
-                states.go("REPORT" if source.framed else "DONE")
+                states.go("REPORT_0" if source.framed else "DONE")
             with m.Elif(source.first):
                 states.go("POLL" if source.framed else "ASK")
             with m.Elif(words.valid & recording):
@@ -166,32 +166,28 @@ class Sequencer(Core):
         whole = question[-1] & self._reports  # of the two commands, only REPORT has this bit
         short = question[1] & source.framed
 
-        def reply(word: Value) -> Value:
-            with m.If(~self.answers.valid):
-                m.d.sync += arbiter.reply_word.eq(word)
-            return arbiter.reply()
-
         with states.during("QUESTION", then="DONE"):
             with m.If(whole | short):
-                states.go("REPORT" if self._reports else "DONE")
+                states.go("REPORT_0" if self._reports else "DONE")
             with m.Elif(~question[0]):
                 m.d.comb += source.request.eq(1)
                 m.d.sync += recording.eq(1)
                 states.go("AWAIT")
         with states.during("AWAIT"):
             states.go("RECORD", when=words.valid)
-        with states.during("RECORD"), m.If(reply(words.payload)):
+        with states.during("RECORD"), m.If(arbiter.reply()):
+            reply = Mux(states.open, words.payload, 0)
             m.d.comb += words.ready.eq(1)
             states.go("MORE")
-        if self._reports:
-            report = self._report(m)
-            place = Signal(range(len(report)))
-            ends = Mux(
-                whole, reached(place, len(report) - 1), ~short | reached(place, REPORT_WORDS - 1)
-            )
-            with states.during("REPORT"), m.If(reply(Array(report)[place])):
-                m.d.sync += place.eq(Mux(ends, 0, place + 1))
-                states.go("DONE", when=ends)
+        report = self._report(m) if self._reports else []
+        for told, word in enumerate(report, 1):
+            with states.during(f"REPORT_{told - 1}"), m.If(arbiter.reply()):
+                reply |= Mux(states.open, word, 0)
+                states.go("DONE")
+                if told < len(report):
+                    states.go(f"REPORT_{told}", when=whole | short & (told < REPORT_WORDS))
+        with m.If(~self.answers.valid):
+            m.d.sync += arbiter.reply_word.eq(reply)
 
     def _report(self, m: Module) -> list[Value]:
         """The words that `Report` reads."""

@@ -5,6 +5,7 @@ from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.parts.adders import reached
+from fmnn_hdl.gateware.parts.counters import count
 from fmnn_hdl.gateware.parts.ports import Block, wires_out
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.gateware.sensors.fifo import TAG_BITS
@@ -64,9 +65,6 @@ class Teaching(Block):
         before = Signal(range(self._frame))  # samples with the same tag as the last
         steady = delayed(m, reached(before, self._frame - 1), name="steady")
         counting = delayed(m, self.sample & ~steady, name="counting")
-        with m.If(delayed(m, changes, name="changed")):
-            m.d.sync += before.eq(0)
-        with m.Elif(counting):
-            m.d.sync += before.eq(before + 1)
+        count(m, before, counting, clear=delayed(m, changes, name="changed"))
         otherwise = earlier if self._events else self.label
         m.d.comb += Cat(self.lesson, self.taught).eq(Mux(steady, last, otherwise))
