@@ -48,7 +48,8 @@ class Shuffler(Block):
         mask = Signal(width, reset_less=True)
         m.d.sync += mask.eq(self.last | self.last >> 1 | self.last >> 2 | mask >> 3)
         scaled = delayed(m, times(m, row, ORDER_MULTIPLIER, width)[0], name="scaled")
-        exists = delayed(m, (Cat(1, self.last) + Cat(1, ~row))[-1], name="exists")
+        # The inverter lets the register share the carry chain's last cell.
+        exists = ~delayed(m, ~(Cat(1, self.last) + Cat(1, ~row))[-1], name="missing")
 
         # One-hot: after a restart, any further clocks for the mask; scale, add, compare, decide.
         turn = Signal(4 + max((width - 7) // 3, 0), init=1)
