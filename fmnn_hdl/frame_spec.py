@@ -66,9 +66,8 @@ class Ratio(NamedTuple):
 
     def check(self, name: str) -> None:
         check_range(f"the shift of {name}", self.shift, 0, 2**SHIFT_BITS - 1)
-        check_range(
-            f"the factor of {name}", self.factor, 0, min(2**FACTOR_BITS, 4 << self.shift) - 1
-        )
+        largest = min(2**FACTOR_BITS, 4 << self.shift) - 1
+        check_range(f"the factor of {name}", self.factor, 0, largest)
 
 
 class Measure(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -243,9 +242,8 @@ class FrameSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             check_range("the rows in a block", self.onset.block, 1, self.frame // 4)
             check_range("an onset's rise", self.onset.rise, 0, 16 * OCTAVE)
             check_range("an onset's floor", self.onset.floor, OCTAVE, 1 << WORD_BITS - 3)
-            check_range(
-                "a block's largest sum", self.largest_block_total, 0, (1 << WORD_BITS - 1) - 1
-            )
+            largest = (1 << WORD_BITS - 1) - 1
+            check_range("a block's largest sum", self.largest_block_total, 0, largest)
 
     @property
     def measures(self) -> list[Measure]:

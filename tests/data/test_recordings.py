@@ -317,7 +317,7 @@ def test_linked_folders_are_read_and_files_of_another_kind_are_named(fmnn):
         write(name, "x\n" + "".join(f"{x}\n" for x in RANDOM.normal(size=9)))
     Path("all/sit").symlink_to("../elsewhere")
     result = fmnn("train", "all", "-o", "net.json")
-    assert "'run', 'sit', 'walk'" in result.err and "jump/1.jsonl" in result.err
+    assert "'run', 'sit', 'walk'" in result.err and result.err.count("jump/1.jsonl") == 1
 
 
 def test_a_learned_file_is_not_scored_as_a_test(fmnn):

@@ -165,6 +165,12 @@ def test_written_cells_are_read_back_as_typed(tmp_path_factory, rows):
     assert {name: texts(table, name) for name in table.names} == columns
 
 
+def test_changing_a_columns_numbers_leaves_the_table_as_it_was(read):
+    table = read(CLEAN)
+    table.numbers("size")[:] = 0
+    assert table.numbers("size").tolist() == [1.5, -0.25, 3]
+
+
 def test_arrays_of_objects_have_gaps():
     table = Table.from_arrays({"x": np.array([1, None, 2.5, np.nan], dtype=object)})
     np.testing.assert_array_equal(table.numbers("x"), [1, np.nan, 2.5, np.nan])

@@ -134,7 +134,7 @@ def _feature_type(table: Table, name: str, keep: bool, categorical: bool) -> Col
     if not keep and GROUP_NAME.fullmatch(words) and len(table.words(name).texts) > FEWEST_GROUPS:
         return ColumnType(left_out=IDENTIFIER)
     if not len(strays):
-        table.require_numbers(name, values, strays)
+        values = table.numbers(name)  # which refuses an infinite one
         return ColumnType() if keep else _number_type(words, values[~np.isnan(values)])
 
     counts = tally(table.words(name), cells.WORD_GAPS)
@@ -144,7 +144,7 @@ def _feature_type(table: Table, name: str, keep: bool, categorical: bool) -> Col
         if IDENTIFIER_NAME.search(words) or words in KEY_NAMES[:-1]:
             return ColumnType(left_out=IDENTIFIER)
     if _meant_as_numbers(counts, values, strays):
-        table.require_numbers(name, values, strays, advice)
+        table.numbers(name, advice)  # which names the first fault
     return _categories(counts, len(table), keep=keep)
 
 
@@ -161,7 +161,7 @@ def target_type(
     # Values that hardly repeat are no classes, unless they number them, as 0 to 9 do.
     unrepeated = len(numbers) > max(2, 2 * len(table) / 3) and (np.diff(numbers) != 1).any()
     if not len(strays):
-        table.require_numbers(name, values, strays)
+        table.numbers(name)  # which refuses an infinite one
         if task is None and (measured or unrepeated):
             return ColumnType()
     words, further = table.words(name), dict.fromkeys(reserve or ())

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -17,7 +17,7 @@ from fmnn_hdl.errors import UserError
 LARGEST = 1e100
 """The largest magnitude of a number, so that sums of squares stay finite."""
 LINE_BITS = 32
-_MOST_KEPT = 1_000_000  # rows of a column whose words are kept for the next caller
+_MOST_KEPT = 10_000_000  # cells; a larger table reads a column anew for each caller
 
 _UNIT = re.compile(r" ?\[[^][]*\]$")
 
@@ -68,7 +68,7 @@ class Table:
     path_column: str | None = None
     line_word: str = "line"
     notes: tuple[str, ...] = ()
-    _words: dict[str, Words] = field(default_factory=dict, init=False, repr=False)
+    _read: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, source: object, columns: Mapping[str, Column], lines: Any, **facts: Any) -> Self:
@@ -193,13 +193,23 @@ class Table:
 
     def words(self, name: str) -> Words:
         """Return a column as text."""
-        words = self._words.get(name := self.find(name)) or Words.of(self.columns[name])
-        return self._words.setdefault(name, words) if len(self) <= _MOST_KEPT else words
+        name = self.find(name)
+        return self._once(("words", name), lambda: Words.of(self.columns[name]))
+
+    def _once(self, key: object, read: Callable[[], Any]) -> Any:
+        found = self._read.get(key) or read()
+        is_small = len(self) * len(self.columns) <= _MOST_KEPT
+        return self._read.setdefault(key, found) if is_small else found
 
     def numbers(self, name: str, advice: str = "") -> np.ndarray:
         """Return a column as finite numbers, with NaN for a gap. Anything else is an error."""
         values, strays = self.parse(name)
-        self.require_numbers(name, values, strays, advice)
+        if len(strays):
+            problem = f"{quoted(self.cell(name, strays[0]))} is not a plain number."
+            raise self.fault(name, strays[0], f"{problem} Correct it{advice}.")
+        for row in np.flatnonzero(np.abs(values) > LARGEST)[:1].tolist():
+            problem = f"{quoted(self.cell(name, row))} is infinite or beyond ±{LARGEST:g}."
+            raise self.fault(name, row, f"{problem} Correct it, or leave the cell empty.")
         return values
 
     def signal(self, name: str) -> np.ndarray:
@@ -216,20 +226,12 @@ class Table:
         )
         return self.fault(name, row, f"{quoted(self.cell(name, row))} {problem}")
 
-    def require_numbers(
-        self, name: str, values: np.ndarray, strays: np.ndarray, advice: str = ""
-    ) -> None:
-        """Raise an error unless the result of `parse` holds only finite numbers and gaps."""
-        if len(strays):
-            problem = f"{quoted(self.cell(name, strays[0]))} is not a plain number."
-            raise self.fault(name, strays[0], f"{problem} Correct it{advice}.")
-        if (wild := np.abs(values) > LARGEST).any():
-            row = int(wild.argmax())
-            problem = f"{quoted(self.cell(name, row))} is infinite or beyond ±{LARGEST:g}."
-            raise self.fault(name, row, f"{problem} Correct it, or leave the cell empty.")
-
     def parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """Return a column as numbers or NaN, and the rows that hold neither number nor gap."""
+        values, strays = self._once(("numbers", self.find(name)), lambda: self._parse(name))
+        return values.copy(), strays
+
+    def _parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         column = self.columns[self.find(name)]
         mark = "," if self.marks == {","} else "."
         values, rows = plain_numbers(column, mark)

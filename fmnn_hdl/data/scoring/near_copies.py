@@ -35,7 +35,8 @@ def _clusters(inputs: np.ndarray) -> np.ndarray:
     view = view.astype(np.float32)
     points, shuffled = inputs @ view, random.permuted(inputs, axis=0) @ view
     some, most = random.permutation(count)[:SAMPLED], min(MOST_COPIES, count // 4)
-    limit = np.median(KDTree(shuffled).query(shuffled[some], [2])[0]) / NEARER
+    chance = KDTree(shuffled, leafsize=512, balanced_tree=False)  # quick to build, for few queries
+    limit = np.median(chance.query(shuffled[some], [2])[0]) / NEARER
     if not (most > 1 and limit > 0):
         return np.arange(count)
     tree = KDTree(points)
