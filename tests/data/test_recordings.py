@@ -182,6 +182,10 @@ def test_no_frame_spans_a_jump_of_the_clock(after):
     assert "'ms' jumps 1 time, first on row 301" in " ".join(encoding.cautions(table))
 
 
+def test_a_setting_in_seconds_is_no_clock():
+    assert draft(timed("dose", np.repeat(["5s", "10s", "20s", "40s"], 200))).sample_rate is None
+
+
 def test_a_file_of_two_rates_is_refused():
     with pytest.raises(UserError, match="its clock changes pace"):
         draft(timed("ms", np.where(STEPS < 500, 10, 5).cumsum()))

@@ -47,7 +47,7 @@ class Clock(NamedTuple):
 
 def read_clock(table: Table, name: str) -> Clock | None:
     """Read a column if it is a clock: it says so or has no name, and runs one way."""
-    words = name_words(table, name)
+    words, typed_unit = name_words(table, name), ""
     if re.search(_TIME_OF_DAY, table.cell(name, len(table) // 2)):
         import polars as pl
 
@@ -57,15 +57,18 @@ def read_clock(table: Table, name: str) -> Clock | None:
     else:
         times, strays = table.parse(name)
         if len(strays) and (typed := _WITH_UNIT.fullmatch(table.cell(name, strays[0]))):
-            words, (texts, codes) = f"{words} {typed[2].lower()}", table.words(name)
-            times[strays] = np.array([_in_unit(text, words) for text in texts])[codes[strays]]
+            typed_unit, (texts, codes) = typed[2].lower(), table.words(name)
+            unit = _seconds(words) or _seconds(typed_unit)
+            times[strays] = np.array([_in_unit(text, unit) for text in texts])[codes[strays]]
     named = TIME_NAME.search(words) or times[0] > UNIX_TIME
-    if not (named or (re.fullmatch(r"c\d+", name) and keeps_rising(table, times))):
+    hinted = re.fullmatch(r"c\d+", name) or _seconds(typed_unit)
+    if not (named or (hinted and keeps_rising(table, times))):
         return None
     steps = np.diff(times)[np.diff(table.recordings) == 0]
     ups, downs = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
     forwards = ups > 2 * downs and downs < len(steps) / 20
-    return Clock(times, _seconds(words)) if forwards or keeps_rising(table, -times) else None
+    seconds = _seconds(words) or _seconds(typed_unit)
+    return Clock(times, seconds) if forwards or keeps_rising(table, -times) else None
 
 
 @lru_cache
@@ -73,12 +76,12 @@ def _seconds(words: str) -> float | None:
     return next((x for unit, x in _SECONDS.items() if re.search(rf"\b({unit})\b", words)), None)
 
 
-def _in_unit(text: str, words: str) -> float:
-    """A time such as "10 ms", in the unit that `words` name; NaN for any other text."""
+def _in_unit(text: str, seconds: float | None) -> float:
+    """A time such as "10 ms", in units of so many seconds; NaN for any other text."""
     if not (typed := _WITH_UNIT.fullmatch(text)) or (value := any_number(typed[1])) is None:
         return np.nan
-    own, wanted = _seconds(typed[2].lower()), _seconds(words)
-    return value * (own / wanted) if own and wanted else value
+    own = _seconds(typed[2].lower())
+    return value * (own / seconds) if own and seconds else value
 
 
 def keeps_rising(table: Table, values: np.ndarray) -> bool:
