@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 import typer
@@ -13,6 +13,9 @@ from fmnn_hdl.cli.options import OPTION, Panel, require_partner
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.files import replacing, write_whole
 from fmnn_hdl.spec import check_range
+
+if TYPE_CHECKING:
+    from fmnn_hdl.networks.network import SavedNetwork
 
 MODULE, TEST, BOARD = Panel("The module"), Panel("The testbench"), Panel("The board")
 STAGES, BOOT, SPI = Panel("What it holds"), Panel("Learning at power-on"), Panel("SPI")
@@ -55,6 +58,25 @@ class Parts:
         }
 
 
+@dataclass(kw_only=True)
+class Boot:
+    """How a table is learned at power-on."""
+
+    seed: int = BOOT("N", "The same seed gives the same bits.", 0, min=0, max=2**32 - 1)
+    presentations: int | None = BOOT("N", "Samples to learn. [default: by the table]", min=1)
+    balance: bool = BOOT.flag("Repeat the rarer classes' rows.")
+
+    def require(self, option: str, table: Path | None) -> None:
+        require_partner(option, table, **vars(self) | {"seed": self.seed or None})
+
+    def training(self, saved: "SavedNetwork", files: list[Path], room: int | None = None) -> Any:
+        from fmnn_hdl.build.boot_training import plan_boot_training
+        from fmnn_hdl.data.table import read_table
+
+        table = read_table(*files, header=saved.encoding.has_header)
+        return plan_boot_training(saved, table, room=room, **vars(self))
+
+
 def verilog(
     network: common.NetworkFile,
     *,
@@ -72,6 +94,8 @@ def verilog(
     with_flash: bool = STAGES.flag("Saving to an SPI flash, and starting from it."),
     with_link: bool = STAGES.flag("A board's serial link, for `--on PORT`."),
     baud: int | None = STAGES("N", "The link's. [default: 115200]"),
+    learn: Path | None = BOOT("DATA", "A table to learn, from random weights."),
+    boot: Boot,
     testbench: Path | None = TEST("TB.v", "Also write a testbench."),
     data: Path | None = TEST("DATA", "Rows for it to predict."),
 ) -> None:
@@ -83,7 +107,9 @@ def verilog(
     from fmnn_hdl.data.table import read_table
 
     files, timed = common.files_in(data), parts.pins or parts.sensor or with_link
-    protect([output, testbench, header], [network, *files])
+    learned = common.files_in(learn)
+    protect([output, testbench, header], [network, *files, *learned])
+    boot.require("--learn", learn)
     require_partner("--with-trainer", with_trainer, rows=rows)
     require_partner("--testbench", testbench, data=data)
     require_partner("--with-link", with_link, baud=baud)
@@ -99,6 +125,7 @@ def verilog(
         lanes=parts.lanes,
         remembers=with_flash,
         link=with_link,
+        boot_training=boot.training(saved, learned) if learned else None,
         clock_hz=_hertz(clock),
         baud=_checked_baud(baud) or export.Export.baud,
         **parts.plan_fields(),
@@ -163,9 +190,7 @@ def build(
     parts: Parts,
     remember: bool | None = STAGES(None, "Save what it learns to flash. [default: if that fits]"),
     data: Path | None = BOOT("DATA", "A table to learn, from random weights."),
-    seed: int = BOOT("N", "The same seed gives the same bits.", 0, min=0, max=2**32 - 1),
-    presentations: int | None = BOOT("N", "Samples to learn. [default: by the table]", min=1),
-    balance: bool = BOOT.flag("Repeat the rarer classes' rows."),
+    boot: Boot,
     in_pins: str | None = PINS("PIN,PIN", f"Inputs, {_PIN_LIST}"),
     out_pins: str | None = PINS("PIN,PIN", f"Outputs, {_PIN_LIST}"),
     sensor_pins: str | None = SENSOR("PIN,PIN", f"Its wires, {_PIN_LIST}"),
@@ -181,10 +206,8 @@ def build(
     from fmnn_hdl.board.manifest import MANIFEST
     from fmnn_hdl.board.pins import Wiring
     from fmnn_hdl.build import Plan, build
-    from fmnn_hdl.build.boot_training import plan_boot_training
     from fmnn_hdl.build.builder import build_notes
     from fmnn_hdl.build.carry_over import prepare_carry_over
-    from fmnn_hdl.data.table import read_table
     from fmnn_hdl.design import Target, assemble
     from fmnn_hdl.design.bus import HEADER
     from fmnn_hdl.targets.clock import fastest_baud
@@ -195,7 +218,7 @@ def build(
     written = [target.chip.bitstream, MANIFEST, *[HEADER] * spi]
     files, lanes, fixed = common.files_in(data), parts.lanes, parts.inference_only
     protect([output / name for name in written], [network, *files])
-    require_partner("--data", data, presentations=presentations, seed=seed or None, balance=balance)
+    boot.require("--data", data)
     has_pins = parts.pins or parts.sensor
     require_partner("--pins or --sensor", has_pins, in_pins=in_pins, out_pins=out_pins)
     require_partner("--sensor", parts.sensor, sensor_pins=sensor_pins)
@@ -207,15 +230,8 @@ def build(
     if files and saved:
         if fixed or parts.sensor:
             raise UserError("--data cannot go with --inference-only or --sensor.")
-        boot = plan_boot_training(
-            saved,
-            read_table(*files, header=saved.encoding.has_header),
-            seed=seed,
-            presentations=presentations,
-            balance=balance,
-            room=target.brams * target.chip.bram_bytes,
-        )
-        plan = replace(plan, boot_training=boot)
+        room = target.brams * target.chip.bram_bytes
+        plan = replace(plan, boot_training=boot.training(saved, files, room))
     ins, outs, lines, spi_lines = (
         names.replace(",", " ").split() if names else ()
         for names in (in_pins, out_pins, sensor_pins, spi_pins)

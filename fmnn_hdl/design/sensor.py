@@ -53,7 +53,9 @@ class SensorStage(StandaloneStage):
         assert self.plan.sensor
         self.options, self.normal_seconds = self.plan.sensor, self.plan.sensor.normal_seconds
         if self.plan.boot_training:
-            raise UserError("--sensor needs the memory that the rows of --data would take.")
+            raise UserError(
+                "--sensor needs the memory that a table to learn at power-on would take."
+            )
         self.cells = 580
         self.brams, self.sprams = (0, 1) if self.target.spram else (1, 0)  # the FIFO
         if self.plan.network:

@@ -28,9 +28,9 @@ class ScorerStage(Stage):
         return bool(self.plan.boot_training)
 
     def prepare(self) -> None:
-        self.require_learner("learn --data")
+        self.require_learner("learn at power-on")
         if not self.plan.has_trainer:
-            raise UserError("Learning --data needs the trainer, so no --sensor and no SPRAM.")
+            raise UserError("Learning at power-on needs the trainer, so no --sensor and no SPRAM.")
 
     def wrap(self, core: Core) -> Scorer:
         return Scorer(core)
@@ -73,10 +73,8 @@ class TrainerStage(Stage):
         if not (boot := self.plan.boot_training):
             return []
         right = f"{len(boot.samples) - boot.mistakes:,} of the {len(boot.samples):,} rows right"
-        return [
-            "At power-on it learns its table from random weights. "
-            f"LED 1 lights when it gets {right}, as the model does."
-        ]
+        sign = f" LED 1 lights when it gets {right}, as the model does." * self.plan.link
+        return [f"At power-on it learns its table from random weights.{sign}"]
 
 
 class BootStage(Stage):

@@ -8,6 +8,7 @@ from amaranth.lib import wiring
 
 from fmnn_hdl.design import Design, PinOptions, Plan, SensorOptions, Target, assemble
 from fmnn_hdl.design.bus import BUSES, bus_profile
+from fmnn_hdl.design.plan import BootTraining
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.export.ports import bare_circuit, bare_network, stream_ports
 from fmnn_hdl.frozen.circuits.parallel import ParallelCircuit
@@ -50,6 +51,8 @@ class Export:
         Spend as few flip-flops as can be, as in `Plan`. Only a network with modes gets a decider.
     pins, sensor, remembers, link
         Add what a board has, as in `Plan`. The link replaces the streams, or shares with SPI.
+    boot_training
+        What it learns by itself at power-on, in place of starting from the network's weights.
     clock_hz, baud
         The rates that pins, a sensor and the link are to be built for.
     """
@@ -67,6 +70,7 @@ class Export:
     sensor: SensorOptions | None = None
     remembers: bool = False
     link: bool = False
+    boot_training: BootTraining | None = None
     clock_hz: int = 0
     baud: int = 115_200
 
@@ -81,6 +85,8 @@ class Export:
                 raise UserError("Only a pulse network with its learning logic can have a trainer.")
             most = MAX_STORE_BYTES // learner.spec.columns
             check_range("the trainer's rows", self.rows, 1, most)
+        if boot := self.boot_training:
+            check_range("the bytes of the table to learn", boot.samples.size, 1, MAX_STORE_BYTES)
         if learner:
             form, most = ("folded", MAX_FOLDED) if self.chosen_lanes else ("parallel", MAX_PARALLEL)
             check_range(f"the synapses of a {form} module", self.network.synapses, 1, most)
@@ -105,14 +111,16 @@ class Export:
 
     @cached_property
     def design(self) -> Design:
-        learner, interface = self.network.learner, self.interface
+        learner, interface, boot = self.network.learner, self.interface, self.boot_training
+        stored = self.rows * learner.spec.columns if self.rows and learner else 0
         plan = Plan(
             network=self.network,
             lanes=self.chosen_lanes,
             silicon=self.silicon,
             decides=False if self.silicon and not self.network.modes else self.with_decider or None,
             learns=self.learns,
-            store_bytes=self.rows * learner.spec.columns if self.rows and learner else 0,
+            boot_training=boot,
+            store_bytes=max(stored, boot.samples.size if boot else 0),
             adapts=self.adapts or None,
             remembers=self.remembers,
             pins=self.pins,
@@ -144,7 +152,7 @@ class Export:
 
     def _check_bare(self) -> None:
         added = self.adapts, self.with_decider, self.pins, self.sensor, self.remembers, self.link
-        if self.rows is not None or self.lanes or any(added):
+        if self.rows is not None or self.lanes or self.boot_training or any(added):
             raise UserError("A bare module has no commands, and so no lanes and no further stages.")
         if self.network.encoding.frames:
             raise UserError("A network of frames needs its front end, so it cannot be bare.")

@@ -60,6 +60,8 @@ def testbench(
             "The testbench has no models of pins, sensors, flash or a serial port. "
             "Write it for the module without them."
         )
+    if export.boot_training:
+        raise UserError("The testbench starts from the file's weights. Write it without --learn.")
     network, random = export.network, np.random.default_rng(0)
     low, count = network.encoding.lowest, network.encoding.n_inputs
     if inputs is None:

@@ -6,9 +6,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from fmnn_hdl import load_network
 from fmnn_hdl.board import sensor_recorder
 from fmnn_hdl.board.emulator import VirtualBoard
+from fmnn_hdl.build.boot_training import plan_boot_training
+from fmnn_hdl.data.table import read_table
 from fmnn_hdl.engines.serial import pull
+from fmnn_hdl.export import Export
+from fmnn_hdl.export.testbench import replay
+from fmnn_hdl.gateware import Op, command
 from fmnn_hdl.toolchain.tools import run_tool
 from tests.gestures import gesture_network
 
@@ -36,12 +42,28 @@ def test_the_verilog_of_a_whole_board_answers_a_host_and_saves_to_flash(
     assert set(Path("flash.bin").read_bytes()) != {0xFF}
 
 
+@pytest.mark.slow
+def test_a_module_learns_its_table_at_power_on_as_the_model_does(fmnn):
+    Path("and.csv").write_text("a,b,y\n0,0,0\n0,1,0\n1,0,0\n1,1,1\n")
+    fmnn("train", "and.csv", "--target", "y", "-o", "net.json")
+    options = "--learn and.csv --presentations 400 --seed 3"
+    fmnn("verilog", "net.json", *options.split(), "-o", "net.v")
+    network = load_network("net.json")
+    boot = plan_boot_training(network, read_table(Path("and.csv")), seed=3, presentations=400)
+    assert boot.last_weights.tolist() != network.weights.tolist()
+    commands = [command(Op.REWIND), *[command(Op.READ)] * network.synapses]
+    Path("tb.v").write_text(replay(Export(network=network), commands, boot.last_weights, 200_000))
+    subprocess.run(["iverilog", "-o", "tb", "tb.v", "net.v"], check=True)
+    subprocess.run(["vvp", "tb"], check=True)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ("--with-link", "give the clock"),
         ("--with-link --clock 10 --baud 3000000", "cannot make 3,000,000 baud"),
         ("--buttons", "does nothing without --sensor"),
+        ("--balance", "does nothing without --learn"),
         ("--decide --interface bare", "no further stages"),
     ],
 )
