@@ -1,8 +1,8 @@
 """Changes to the memories of a design's RTLIL, before synthesis."""
 
+import math
 import re
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable
 
 from fmnn_hdl.targets.chip import Chip
 
@@ -10,12 +10,6 @@ _MODULE = re.compile(r"^module .*?^end$", re.MULTILINE | re.DOTALL)
 _MEMORY = re.compile(r"((?: *attribute .*\n)+) *memory width (\d+) size (\d+) \\(\S+)\n")
 _CELL = re.compile(r"^ *cell \$mem.*?^ *end$", re.MULTILINE | re.DOTALL)
 _CELLS_A_BIT = {"written": 1.8, "constant": 0.1}
-
-
-class _Memory(NamedTuple):
-    cells: float
-    brams: int
-    attributes: tuple[int, int]  # where they are in the design's text
 
 
 def edit_memories(rtlil: str, attribute: str, edit: Callable[[str], str]) -> str:
@@ -47,23 +41,21 @@ def spill(rtlil: str, chip: Chip, *, brams: int, cells: int) -> str:
 
     Its smallest memories are built from logic cells. Otherwise it is returned as it is.
     """
-    chosen: list[_Memory] = []
-    for memory in sorted(_memories(rtlil, chip), key=lambda each: each.cells / each.brams):
-        if sum(each.brams for each in chosen) < brams:
-            chosen.append(memory)
-    if sum(each.brams for each in chosen) < brams or sum(each.cells for each in chosen) > cells:
-        return rtlil
-    for start, end in sorted((each.attributes for each in chosen), reverse=True):
-        rtlil = f'{rtlil[:start]}  attribute \\ram_style "logic"\n{rtlil[end:]}'
-    return rtlil
-
-
-def _memories(rtlil: str, chip: Chip) -> Iterator[_Memory]:
+    memories = []  # the cells that each would take, its block RAMs, and its attributes' place
     for module in _MODULE.finditer(rtlil):
         for found in _MEMORY.finditer(rtlil, *module.span()):
             attributes, width, depth, name = found[1], int(found[2]), int(found[3]), found[4]
             port = rf'cell \$memwr\S* \S+\n *parameter \\MEMID "\\\\{re.escape(name)}"'
-            use = "written" if re.search(port, module[0]) else "constant"
+            price = _CELLS_A_BIT["written" if re.search(port, module[0]) else "constant"]
             if '"block"' in attributes and width:
-                cells = width * depth * _CELLS_A_BIT[use]
-                yield _Memory(cells, chip.memory_usage(width, depth).brams, found.span(1))
+                blocks = chip.memory_usage(width, depth).brams
+                memories.append((math.ceil(width * depth * price), blocks, found.span(1)))
+    places = []
+    for cost, blocks, place in sorted(memories, key=lambda each: each[0] / each[1]):
+        if brams > 0:
+            brams, cells = brams - blocks, cells - cost
+            places.append(place)
+    if brams <= 0 <= cells:
+        for start, end in sorted(places, reverse=True):
+            rtlil = f'{rtlil[:start]}  attribute \\ram_style "logic"\n{rtlil[end:]}'
+    return rtlil
