@@ -8,6 +8,7 @@ LONG_TABLE = 500  # rows
 FEW_INPUTS = 3
 MANY_CLASSES = 6
 WIDE_INPUT = 48  # inputs
+IMAGE_INPUT = 400
 _MOST_LONG_INPUTS = 2000  # with more, a long window's sum would not fit 16 bits
 
 
@@ -58,16 +59,19 @@ _LINEAR: Fields = _LONG_WINDOWS | {
     "learn_ticks": 256,
     "predict_ticks": 1024,
 }
+_SHORT_SAMPLES = Recipe(
+    {"hidden_window": 4, "ddfs_bits": 7, "learn_ticks": 16},
+    passes=8,
+    fewest=12_000,
+    most=400_000,
+    stages=None,
+    output_weights=0.3,
+    output_sum=-0.5,
+)
 RECIPES = {
-    "short samples": Recipe(
-        {"hidden_window": 4, "ddfs_bits": 7, "learn_ticks": 16},
-        passes=8,
-        fewest=12_000,
-        most=400_000,
-        stages=None,
-        output_weights=0.3,
-        output_sum=-0.5,
-    ),
+    "short samples": _SHORT_SAMPLES,
+    # So many weights still gain from large steps long after a smaller network has stopped.
+    "images": _SHORT_SAMPLES._replace(passes=20, most=1_200_000),
     # With fewer probe ticks, a network learns to be right on those ticks alone.
     "long samples": Recipe(
         _LONG_WINDOWS | {"learn_ticks": 64, "probe_ticks": 24, "predict_ticks": 64},
@@ -89,7 +93,7 @@ RECIPES = {
         output_weights=0.1,
     ),
     "regression": Recipe(
-        _LINEAR | {"fraction_bits": 2},
+        _LINEAR | {"fraction_bits": 2, "learn_ticks": 192},
         passes=20,
         fewest=3000,
         most=50_000,
@@ -121,7 +125,9 @@ def recipe_name(*, tuned: bool, classifies: bool, inputs: int, long_samples: boo
         return "paper classes" if classifies else "paper regression"
     if not classifies:
         return "curve" if inputs <= FEW_INPUTS else "regression"
-    return "long samples" if long_samples else "short samples"
+    if long_samples:
+        return "long samples"
+    return "images" if inputs >= IMAGE_INPUT else "short samples"
 
 
 def fields(preset: str, shape: tuple[int, ...], rows: int, *, classifies: bool) -> Fields:
@@ -133,10 +139,11 @@ def fields(preset: str, shape: tuple[int, ...], rows: int, *, classifies: bool) 
         tuned=preset == "tuned", classifies=classifies, inputs=inputs, long_samples=long
     )
     chosen = RECIPES[name].fields
-    if name == "short samples":
+    if name in ("short samples", "images"):
         return chosen | _short_sample_widths(shape)
     if name == "long samples" and shape[-1] >= MANY_CLASSES:
-        chosen = chosen | {"output_window": 16}  # each class is rare, and needs a steeper vote
+        # Each class is rare, and needs a steeper vote. Their counts are small, and often tie.
+        chosen = chosen | {"output_window": 16, "predict_ticks": 128}
     too_wide = name == "regression" and inputs > _MOST_LONG_INPUTS
     return changed(chosen, 4 if too_wide else None, None, None)
 

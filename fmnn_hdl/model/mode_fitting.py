@@ -120,8 +120,15 @@ def _boxes(blank: Modes, rows: Rows) -> list[Mode]:
     return boxes
 
 
+def _centres(values: np.ndarray, clusters: np.ndarray, fewest: int = 1) -> np.ndarray:
+    """The mean of each cluster that has at least so many rows."""
+    sizes = np.bincount(clusters)
+    kept = np.flatnonzero(sizes >= fewest)[:, None]
+    return (clusters == kept).astype(np.float32) @ values / sizes[kept].astype(np.float32)
+
+
 def _residuals(values: np.ndarray, clusters: np.ndarray) -> np.ndarray:
-    return values - np.array([values[own].mean(axis=0) for own in _members(clusters)])[clusters]
+    return values - _centres(values, clusters)[clusters]
 
 
 def _references(residuals: np.ndarray) -> tuple[int, ...]:
@@ -149,7 +156,7 @@ def _clusters(rows: np.ndarray, count: int) -> np.ndarray:
     clusters = np.zeros(len(rows), np.intp)
     for _ in range(count - 1):
         residuals = _residuals(rows, clusters)
-        squares = np.square(residuals).sum(axis=1)
+        squares = np.einsum("ij,ij->i", residuals, residuals)
         widest = clusters == np.bincount(clusters, squares).argmax()
         own = residuals[widest]
         axis = own[squares[widest].argmax()]
@@ -157,9 +164,8 @@ def _clusters(rows: np.ndarray, count: int) -> np.ndarray:
             axis = own.T @ (own @ axis) / (squares.sum() + 1)
         trial = np.where(widest & (residuals @ axis > 0), clusters.max() + 1, clusters)
         for _ in range(4):
-            kept = (each for each in _members(trial) if len(each) >= 2 * FEWEST_AVERAGED)
-            centres = np.array([rows[each].mean(axis=0) for each in kept])
-            trial = (np.square(centres).sum(axis=1) - 2 * rows @ centres.T).argmin(axis=1)
+            centres = _centres(rows, trial, 2 * FEWEST_AVERAGED)
+            trial = (np.square(centres).sum(axis=1) / 2 - rows @ centres.T).argmin(axis=1)
         if np.bincount(trial).min() >= FEWEST_AVERAGED:
             clusters = trial
     return clusters

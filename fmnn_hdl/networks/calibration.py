@@ -1,5 +1,7 @@
 """Calibrating a network's probabilities."""
 
+from bisect import bisect
+
 import numpy as np
 
 SHARPNESSES = 2 ** np.arange(-12, 12.1, 0.25)
@@ -20,8 +22,11 @@ def fit_sharpness(evidence: np.ndarray, classes: np.ndarray, most: float = np.in
     rows, count = evidence.shape
     doubt = min(1 / (rows + 2) + 0.005, 0.5)
     wanted = np.where(np.arange(count) == classes[:, None], 1 - doubt, doubt / (count - 1))
-    losses = {
-        float(each): -np.sum(wanted * np.log(probabilities(evidence, each) + 1e-12))
-        for each in SHARPNESSES[most >= SHARPNESSES]
-    }
-    return min(losses, key=losses.__getitem__)
+    allowed = SHARPNESSES[most >= SHARPNESSES]
+
+    def slope(sharpness: float) -> float:
+        """Of the cross-entropy, which is convex: so it rises, and is zero at the best."""
+        return np.sum((probabilities(evidence, sharpness) - wanted) * evidence)
+
+    between = np.sqrt(allowed[:-1] * allowed[1:])
+    return float(allowed[bisect(between, 0, key=slope)])

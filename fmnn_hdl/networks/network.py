@@ -217,16 +217,17 @@ class SavedNetwork(
         network = self.with_normal(normal).with_blank_modes()
         some = rows_to_fit(inputs, classes)
         recordings = encoding.recordings(encoding.labelled(table))
-        answers = self._classes(self.answers(inputs[some]))
+        answers = classes[some]
+        if encoding.classifies:
+            evenly = np.arange(0, len(inputs), -(-len(inputs) // CALIBRATED_ON))
+            asked, places = np.unique(np.append(some, evenly), return_inverse=True)
+            words, even_words = np.split(self.answers(inputs[asked])[places], [len(some)])
+            answers, evidence = self.meaning(words), self._evidence(inputs[evenly], even_words)
+            sharpness = fit_sharpness(evidence, classes[evenly], self._MOST_SHARPNESS)
+            network = replace(network, sharpness=sharpness)
         rows = Rows(inputs[some], classes[some], answers, recordings[some])
         modes = fit_modes(network.class_modes, rows, false_alarms)
-        modes = modes.completed_by(earlier) if earlier else modes
-        if not encoding.classifies:
-            return replace(network, modes=modes)
-        some = np.arange(0, len(inputs), -(-len(inputs) // CALIBRATED_ON))
-        evidence = self._evidence(inputs[some], self.answers(inputs[some]))
-        sharpness = fit_sharpness(evidence, classes[some], self._MOST_SHARPNESS)
-        return replace(network, modes=modes, sharpness=sharpness)
+        return replace(network, modes=modes.completed_by(earlier) if earlier else modes)
 
     def _classes(self, words: np.ndarray) -> np.ndarray:
         """Whose modes each of a core's answers is measured against."""

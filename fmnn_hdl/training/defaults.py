@@ -7,6 +7,7 @@ from fmnn_hdl.spec import MAX_STAGE, SLOWEST_RATE, NetworkSpec, Schedule, Task, 
 
 QUIET_FROM = 16  # hidden neurons; a narrower layer needs every one of them from the start
 SHARP_FROM = 1000  # rows; fewer cannot pin down a sharp boundary
+GENTLE_SPREAD = 3.0  # standard deviations, which hold all of a bell-shaped column
 # Of a regressed target's minimum and maximum. The paper's output votes, and is linear only to 160.
 LEVELS = {"tuned": (16, 240), "paper": (16, 160)}
 MAX_PRESENTATIONS = 2 * MAX_STAGE
@@ -27,7 +28,7 @@ def default_spread(rows: int) -> float:
 
     Weights are bounded, so fewer allow sharper boundaries, which only a long table can pin down.
     """
-    return 3.0 if rows < SHARP_FROM else 2.0
+    return GENTLE_SPREAD if rows < SHARP_FROM else 2.0
 
 
 def default_hidden(rows: int, outputs: int, task: Task) -> tuple[int, ...]:

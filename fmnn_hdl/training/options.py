@@ -50,6 +50,7 @@ class TrainingOptions(ColumnChoices):
         rows = max(len(table), self.rows)
         return {
             "spread": defaults.default_spread(rows),
+            "bell_spread": defaults.GENTLE_SPREAD,
             "differences": rows >= defaults.SHARP_FROM and not self.framed,
             "bipolar": NetworkSpec.preset(self.preset or "tuned", (1, 1)).bipolar,
             "reserve": self.reserve,

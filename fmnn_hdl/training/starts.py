@@ -2,17 +2,19 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple, TypeVar
 
+import msgspec
 import numpy as np
 
 from fmnn_hdl.data.scoring.holdout import split_rows
 from fmnn_hdl.engines import Engine, open_engine
+from fmnn_hdl.model.network import Model
 from fmnn_hdl.model.threads import CORES, at_once
 from fmnn_hdl.networks import readout
-from fmnn_hdl.spec import SEED_BITS, SLOWEST_RATE, NetworkSpec, Schedule
+from fmnn_hdl.spec import MAX_STAGE, SEED_BITS, SLOWEST_RATE, NetworkSpec, Schedule
 from fmnn_hdl.training.balance import repeated
 from fmnn_hdl.training.defaults import first_weights
 
@@ -30,76 +32,81 @@ PARTS = 8  # of a stage or round, after each of which a learning curve gets a po
 AVERAGED_PARTS = 32  # of the last stage of a long table
 SETTLING = 4  # further halvings of the rate, for the round after that average
 ROUNDS = 4  # in the length of a stage
-FEWEST_ROUNDS = 3  # at one rate, while the network is not yet good
+PATIENCE = 3  # rounds at one rate, at least, while the network is not yet good
+LONGEST_FINISH = 400_000  # presentations
 PROGRESS = 0.004  # the share of the teachers' variance that a round must explain to keep its rate
+CHECK_TICKS = 256  # of each prediction, where a check has many rows
 REPORT_SECONDS = 0.2
 
 Result = TypeVar("Result")
 
 
-class Checkpoint(NamedTuple):
-    """The network after a stage, and how it did on the rows that are checked."""
-
-    start: int
-    presentations: int
-    rate: int
-    loss: float
-    mistakes: float
-    weights: np.ndarray
-
-    def is_good(self, spec: NetworkSpec) -> bool:
-        return self.mistakes <= GOOD_ENOUGH if spec.classifies else self.loss <= GOOD_LOSS
-
-
-class Snapshot(NamedTuple):
-    """The weights at some point of a start."""
-
-    start: int
-    presentations: int
-    rate: int
-    weights: np.ndarray
-
-    def checked(self, spec: NetworkSpec, counts: np.ndarray, rows: np.ndarray) -> Checkpoint:
-        """`counts` are the answers of these weights to `rows`."""
-        taught = rows[:, spec.inputs :]
-        wrong, loss = readout.mistakes(spec, counts, taught), readout.loss(spec, counts, taught)
-        return Checkpoint(*self[:3], loss, wrong / len(rows), self.weights)
-
-
 @dataclass(frozen=True)
-class Fit:
-    """The final weights, the checkpoint that they came from, and snapshots of every start.
+class Checkpoint:
+    """The weights at some point of a start, and how they do on some `rows`.
 
-    `watched` says whether the `checked` rows were kept out of the starts.
+    That is worked out on the model, and only when it is wanted.
     """
 
     spec: NetworkSpec
+    rows: np.ndarray
+    start: int
+    presentations: int
+    rate: int
     weights: np.ndarray
-    chosen: Checkpoint
-    snapshots: list[Snapshot]
-    checked: np.ndarray
-    watched: bool
 
     @cached_property
-    def curve(self) -> list[Checkpoint]:
-        """The learning curve. It is worked out on the model, and only when it is wanted."""
-        engine, curve = open_engine(self.spec), []
-        for snapshot in self.snapshots:
-            engine.load(snapshot.weights)
-            counts = engine.predict(self.checked[:, : self.spec.inputs])
-            curve.append(snapshot.checked(self.spec, counts, self.checked))
-        return curve
+    def _counts(self) -> np.ndarray:
+        return _counts(self.spec, self.weights, self.rows)
+
+    @property
+    def loss(self) -> float:
+        return readout.loss(self.spec, self._counts, self.rows[:, self.spec.inputs :])
+
+    @property
+    def mistakes(self) -> float:
+        """Their share of the rows."""
+        taught = self.rows[:, self.spec.inputs :]
+        return readout.mistakes(self.spec, self._counts, taught) / len(taught)
+
+    @property
+    def is_good(self) -> bool:
+        return self.mistakes <= GOOD_ENOUGH if self.spec.classifies else self.loss <= GOOD_LOSS
+
+
+class Fit(NamedTuple):
+    """The final weights, the checkpoint that they came from, and the curve of every start.
+
+    `watched` says whether the checkpoints' rows were kept out of the starts.
+    """
+
+    weights: np.ndarray
+    chosen: Checkpoint
+    curve: list[Checkpoint]
+    watched: bool
+
+
+class _Attempt(NamedTuple):
+    kept: Checkpoint
+    curve: list[Checkpoint]
+    patience: int
 
 
 class _Start:
-    """Runs stages on an engine, and checks the network on some rows."""
+    """Runs stages on an engine. `checkpoint` makes one from the presentations, rate and weights."""
 
     def __init__(
-        self, engine: Engine, seed: tuple[int, int], progress: Callable[[int], None], trace: bool
+        self,
+        engine: Engine,
+        seed: tuple[int, int],
+        checkpoint: Callable[[int, int, np.ndarray], Checkpoint],
+        progress: Callable[[int], None],
+        trace: bool,
     ) -> None:
-        self.random, self._number = np.random.default_rng(seed), seed[1]
+        self.random, self._checkpoint = np.random.default_rng(seed), checkpoint
         self._engine, self._progress, self._trace = engine, progress, trace
-        self.snapshots: list[Snapshot] = []
+        self.curve: list[Checkpoint] = []
+        self.patience = PATIENCE
         self._presented, self._piece = 0, 1024 if engine.twin() else 8
 
     def begin(self, rows: np.ndarray, weights: np.ndarray) -> None:
@@ -119,73 +126,66 @@ class _Start:
             if piece == self._piece and time.monotonic() - started < REPORT_SECONDS:
                 self._piece *= 4
 
-    def stage(self, length: int, rate: int, *, average: int = 0) -> None:
+    def stage(self, length: int, rate: int, *, average: int = 0) -> Checkpoint:
         """Learn at one rate, and end with the `average` of that many readings of the weights.
 
         The weights never come to rest, and their average is better than where they happen to end.
         """
-        parts, seen = min(average or PARTS, length) if average or self._trace else 1, []
+        parts = min(average or (PARTS if self._trace else 1), length)
         for part in range(parts):
             self._learn((length + part) // parts, rate)
-            if average or self._trace:
-                seen.append(Snapshot(self._number, self._presented, rate, self._engine.read()))
+            self.curve.append(self._checkpoint(self._presented, rate, self._engine.read()))
         if average:
-            weights = np.rint(np.mean([each.weights for each in seen], axis=0)).astype(np.int16)
-            self._engine.load(weights)
-            seen[-1] = seen[-1]._replace(weights=weights)
-        self.snapshots += seen
+            mean = np.mean([each.weights for each in self.curve[-parts:]], axis=0)
+            self.curve[-1] = replace(self.curve[-1], weights=np.rint(mean).astype(np.int16))
+            self._engine.load(self.curve[-1].weights)
+        return self.curve[-1]
 
-    def check(self, rate: int, rows: np.ndarray) -> Checkpoint:
-        spec = self._engine.spec
-        snapshot = Snapshot(self._number, self._presented, rate, self._engine.read())
-        return snapshot.checked(spec, self._engine.predict(rows[:, : spec.inputs]), rows)
-
-    def fixed_stages(self, schedule: Schedule, average: int) -> Iterator[int]:
-        """Run each stage for its length, and yield its rate."""
+    def fixed_stages(self, schedule: Schedule, average: int) -> Iterator[Checkpoint]:
+        """Run each stage for its length, and yield its end."""
         for rate in schedule.rates:
-            self.stage(schedule.length, rate, average=average * (rate == schedule.rates[-1]))
-            yield rate
+            yield self.stage(schedule.length, rate, average=average * (rate == schedule.rates[-1]))
 
-    def flexible_stages(self, schedule: Schedule) -> Iterator[int]:
+    def flexible_stages(self, schedule: Schedule, *, watching: bool) -> Iterator[Checkpoint]:
         """Run each stage until the loss stops falling, within the schedule's presentations.
 
         Large steps serve best for as long as they gain anything, and overlapping classes soon need
         small ones. The slowest of three or more stages is left for the one that follows these.
+        What the first stage learned in a round or two needs no more patience in the later ones.
         """
         spec, rows = self._engine.spec, self._rows[:MOST_WATCHED]
         least = PROGRESS * readout.teachers(spec, rows[:, spec.inputs :]).var(axis=0).mean()
         left, lowest = ROUNDS * schedule.stages, np.inf
         for rate in schedule.rates[: max(schedule.stages - 1, 2)]:
+            gains = 0
             for rounds in range(1, left + 1):
-                self.stage(schedule.length // ROUNDS, rate)
-                end, left = self.check(rate, rows), left - 1
-                stalled, lowest = end.loss > lowest - least, min(end.loss, lowest)
-                if stalled and (rounds >= FEWEST_ROUNDS or end.is_good(spec)):
+                end, left = self.stage(schedule.length // ROUNDS, rate), left - 1
+                own = replace(end, rows=rows) if watching else end
+                stalled, lowest = own.loss > lowest - least, min(own.loss, lowest)
+                gains += not stalled
+                if stalled and (rounds >= self.patience or own.is_good):
                     break
-            yield rate
+            self.patience = min(gains, PATIENCE) if rate == schedule.rate else self.patience
+            yield end
             if not left:
                 return
 
-    def finish(self, chosen: Checkpoint, schedule: Schedule, *, flexible: bool) -> None:
-        """Go on from the `chosen` start of a large table, and bring its weights to rest."""
-        spec = self._engine.spec
+    def finish(self, attempt: _Attempt, schedule: Schedule, *, flexible: bool) -> None:
+        """Go on from the best `attempt` at a large table, and bring its weights to rest."""
+        spec, chosen = self._engine.spec, attempt.kept
         if spec.classifies and not spec.dither and chosen.mistakes <= CLEAN:
             # Where classes do not overlap, the noise of large steps widens the margin between them.
             rate, rounds = schedule.rate, 2 * ROUNDS
         elif flexible:
             rate = min(chosen.rate + 1, SLOWEST_RATE)
-            rounds = 1 if chosen.is_good(spec) else FEWEST_ROUNDS
+            # A regression's error shows the noise of its weights, however soon they were learned.
+            rounds = 1 if chosen.is_good else attempt.patience if spec.classifies else PATIENCE
         else:
             rate, rounds = schedule.rates[-1], ROUNDS
-        length = max(schedule.length * rounds // ROUNDS, len(self._rows))
-        self.stage(length, rate, average=AVERAGED_PARTS)
+        length = min(schedule.length * rounds // ROUNDS, LONGEST_FINISH if flexible else MAX_STAGE)
+        self.stage(max(length, len(self._rows)), rate, average=AVERAGED_PARTS)
         # Small weights act in coarse steps, so their average can favour a class. This undoes that.
         self.stage(schedule.length // ROUNDS, min(rate + SETTLING, SLOWEST_RATE), average=PARTS)
-
-
-class _Attempt(NamedTuple):
-    kept: Checkpoint
-    snapshots: list[Snapshot]
 
 
 def fit(
@@ -207,7 +207,7 @@ def fit(
     A large table's stages are as long as they need to be if the schedule is `flexible`, and one
     more follows them. Until that one, some rows may only be watched, and the stage that suits
     them best is kept. Rows are repeated by their `class_weights`.
-    `trace` takes snapshots for a learning curve, as the model always does, and changes no weight.
+    `trace` takes more checkpoints for a learning curve, as the model always does, and changes no weight.
     """
     spec, guarded = engine.spec, schedule.presentations >= GUARDED_FROM
     samples = _sorted(samples)
@@ -223,34 +223,38 @@ def fit(
     work = schedule.presentations * spec.learn_ticks * spec.synapses
     starts = int(min(max(START_BUDGET / work, 1), MOST_STARTS)) if guarded and resume is None else 1
 
-    def attempt(start: int, on: Engine | None = None) -> _Attempt:
-        runner = _Start(on or open_engine(spec), (seed, start), progress, trace)
-        runner.begin(learned, first_weights(spec, runner.random) if resume is None else resume)
+    ticks = min(spec.predict_ticks, CHECK_TICKS) if large else spec.predict_ticks
+    checkpoint = partial(Checkpoint, msgspec.structs.replace(spec, predict_ticks=ticks), checked)
+
+    def start_on(engine: Engine, number: int, *, trace: bool) -> _Start:
+        return _Start(engine, (seed, number), partial(checkpoint, number), progress, trace)
+
+    def attempt(number: int, on: Engine | None = None) -> _Attempt:
+        start = start_on(on or open_engine(spec), number, trace=trace)
+        start.begin(learned, first_weights(spec, start.random) if resume is None else resume)
         if large and flexible:
-            stages = runner.flexible_stages(schedule)
+            *earlier, last = start.flexible_stages(schedule, watching=watching)
         else:
-            stages = runner.fixed_stages(schedule, PARTS * guarded)
-        ends = [runner.check(r, checked) for r in stages if large or r == schedule.rates[-1]]
-        best = min(ends, key=lambda each: each.loss)
-        overtrained = watching and ends[-1].loss > OVERTRAINED * best.loss
-        return _Attempt(best if overtrained else ends[-1], runner.snapshots)
+            *earlier, last = start.fixed_stages(schedule, PARTS * guarded)
+        best = min([*earlier, last], key=lambda each: each.loss) if watching else last
+        overtrained = watching and last.loss > OVERTRAINED * best.loss
+        return _Attempt(best if overtrained else last, start.curve, start.patience)
 
     if starts > 1:
-        runs = _until_good(attempt, starts, lambda run: run.kept.is_good(spec))
+        runs = _until_good(attempt, starts, lambda run: run.kept.is_good)
     else:
         runs = [attempt(0, engine)]
-    ends = (run.kept for run in runs)
-    chosen = min(ends, key=lambda each: (0 if watching else each.mistakes, each.loss))
+    best = min(runs, key=lambda run: (0 if watching else run.kept.mistakes, run.kept.loss))
+    chosen = best.kept
     if starts > 1 and not engine.twin():
         attempt(chosen.start, engine)  # the model only chose the start, for a board to learn
     if large:
-        runner = _Start(engine, (seed, starts), progress, trace=False)
-        runner.begin(samples, chosen.weights)
-        runner.finish(chosen, schedule, flexible=flexible)
+        last = start_on(engine, starts, trace=False)
+        last.begin(samples, chosen.weights)
+        last.finish(best, schedule, flexible=flexible)
     elif engine.twin():
         engine.load(chosen.weights)
-    snapshots = [each for run in runs for each in run.snapshots]
-    return Fit(spec, engine.read(), chosen, snapshots, checked, watching)
+    return Fit(engine.read(), chosen, [each for run in runs for each in run.curve], watching)
 
 
 class SingleStart(NamedTuple):
@@ -282,6 +286,12 @@ def best_single_start(
 
     tried = _until_good(attempt, MOST_STARTS, lambda end: not end.mistakes)
     return min(tried, key=lambda end: end.mistakes)
+
+
+def _counts(spec: NetworkSpec, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    model = Model(spec)
+    model.weights = weights
+    return model.predict(rows[:, : spec.inputs])
 
 
 def _until_good(

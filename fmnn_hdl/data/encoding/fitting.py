@@ -31,6 +31,7 @@ def fit_encoding(
     reserve: Sequence[str] | None = None,
     rows: Rows | None = None,
     spread: float = 2.0,
+    bell_spread: float = 0,
     bipolar: bool = True,
     levels: tuple[int, int] = (32, 224),
     linear: bool = False,
@@ -57,8 +58,9 @@ def fit_encoding(
     rows
         The rows that set centres, gains and target ranges; by default all. Columns, categories
         and labels always come from the whole table, so the network's shape does not depend on it.
-    spread
-        How many standard deviations from its centre an input reaches full scale.
+    spread, bell_spread
+        How many standard deviations from its centre an input reaches full scale; and how many for
+        a bell-shaped column, if that is more.
     bipolar
         If false, inputs span 0 to 127 from each column's minimum to its maximum.
     levels
@@ -104,6 +106,7 @@ def fit_encoding(
     ranges: tuple[tuple[float, float], ...] = ()
     # A regressed target often follows its inputs in a line, which a bend would spoil.
     how = Scaling(spread if labels else max(spread, 3), 1.15 if labels else 1.4, bipolar, linear)
+    how = how._replace(bell_spread=bell_spread)
     if labels and not np.ptp(truth):
         how = how._replace(headroom=ANOMALY_HEADROOM)
     if not labels:

@@ -12,6 +12,7 @@ from fmnn_hdl.data.encoding.outcomes import Outcomes
 FULL_SCALE = 127
 MAX_POINTS = 32
 TAIL = 0.05  # the share of the rows, at each end, that does not count towards the bulk's width
+BELL_QUARTILES = 1.25  # deviations between a bell-shaped column's quartiles, at least
 KNEE = 112  # the input at which a tail leaves the line
 TAIL_INPUTS = {0.5: 118, 0.9: 123, 1.0: FULL_SCALE}  # by the share of the tail that lies below
 CROWDED = 16  # a quarter of the rows on fewer inputs than this has lost its resolution
@@ -95,6 +96,9 @@ class Scaling(NamedTuple):
         Never bend the line, and take no value for a gap.
     headroom
         The line is this many times as long as the values need.
+    bell_spread
+        A larger spread, for a bell-shaped column. Its tails are ordinary values that should stay
+        on the line, whereas a long tail inflates the deviation and would crowd the bulk.
     """
 
     spread: float
@@ -102,6 +106,7 @@ class Scaling(NamedTuple):
     bipolar: bool
     linear: bool
     headroom: float = 1
+    bell_spread: float = 0
 
 
 class _Sorted:
@@ -182,13 +187,15 @@ def find_sentinels(ordered: np.ndarray) -> list[float]:
 
 def _line(column: _Sorted, how: Scaling) -> tuple[Scale, float]:
     """The line through the bulk, and the bulk's mean."""
-    values, (low, high) = column.values, column.quantiles([TAIL, 1 - TAIL])
+    values, (low, lower, upper, high) = column.values, column.quantiles([TAIL, 0.25, 0.75, 1 - TAIL])
     # With no width, the rare values are all that the column has to say.
     bulk = values.clip(2 * low - high, 2 * high - low) if high > low else values
     mean = float(bulk @ column.weights)
     if not how.bipolar:
         return Scale(float(values[0]), FULL_SCALE / float(values[-1] - values[0])), mean
-    reach = how.spread * math.sqrt(np.square(bulk - mean) @ column.weights)
+    deviation = math.sqrt(np.square(bulk - mean) @ column.weights)
+    as_bell = how.bell_spread * min(deviation, (upper - lower) / BELL_QUARTILES)
+    reach = max(how.spread * deviation, as_bell)
     reach = min(reach, max(mean - bulk[0], bulk[-1] - mean))
     farthest = max(mean - values[0], values[-1] - mean)
     two_valued = values[-len(column.between(values[0], np.inf))] == values[-1]
