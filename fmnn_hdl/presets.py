@@ -93,7 +93,7 @@ RECIPES = {
         output_weights=0.1,
     ),
     "regression": Recipe(
-        _LINEAR | {"fraction_bits": 2, "learn_ticks": 192},
+        _LINEAR | {"fraction_bits": 2, "output_slowdown": 4, "learn_ticks": 192},
         passes=20,
         fewest=3000,
         most=50_000,

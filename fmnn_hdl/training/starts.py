@@ -36,6 +36,7 @@ PATIENCE = 3  # rounds at one rate, at least, while the network is not yet good
 LONGEST_FINISH = 400_000  # presentations
 PROGRESS = 0.004  # the share of the teachers' variance that a round must explain to keep its rate
 CHECK_TICKS = 256  # of each prediction, where a check has many rows
+CENTRED_ON = 2048  # rows, at most
 REPORT_SECONDS = 0.2
 
 Result = TypeVar("Result")
@@ -254,6 +255,8 @@ def fit(
         last.finish(best, schedule, flexible=flexible)
     elif engine.twin():
         engine.load(chosen.weights)
+    if guarded and spec.linear_output:
+        engine.load(_centred(spec, engine.read(), samples[:: -(-len(samples) // CENTRED_ON)]))
     return Fit(engine.read(), chosen, [each for run in runs for each in run.curve], watching)
 
 
@@ -292,6 +295,19 @@ def _counts(spec: NetworkSpec, weights: np.ndarray, rows: np.ndarray) -> np.ndar
     model = Model(spec)
     model.weights = weights
     return model.predict(rows[:, : spec.inputs])
+
+
+def _centred(spec: NetworkSpec, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Move the biases of linear outputs so that their answers to `rows` are right on average.
+
+    Learning leaves an offset, since it overlooks any error within the slack.
+    """
+    rates = _counts(spec, weights, rows) / spec.predict_ticks
+    errors = (readout.teachers(spec, rows[:, spec.inputs :]) - rates).mean(axis=0)
+    steps = np.rint(errors * (1 << spec.ddfs_bits - 1)).astype(np.int16) << spec.fraction_bits
+    fan_in, outputs = spec.layers[-1]
+    weights[-fan_in * outputs :].reshape(outputs, fan_in)[:, -1] += steps
+    return weights.clip(*spec.weight_limits)
 
 
 def _until_good(
