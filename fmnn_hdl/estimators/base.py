@@ -98,10 +98,8 @@ class NetworkEstimator(BaseEstimator):
             )
         if reset:
             numbered = [f"x{number}" for number in range(len(columns))]
-            self._names, self._matches_names = (
-                list(getattr(self, "feature_names_in_", numbered)),
-                False,
-            )
+            self._names = list(getattr(self, "feature_names_in_", numbered))
+            self._matches_names = False
         return dict(zip(self._names, columns, strict=True))
 
     def _table(
@@ -112,10 +110,8 @@ class NetworkEstimator(BaseEstimator):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        features, values = (
-            self._columns(X, reset=reset),
-            self._targets(y, reset=reset, classes=classes),
-        )
+        features = self._columns(X, reset=reset)
+        values = self._targets(y, reset=reset, classes=classes)
         check_consistent_length(next(iter(features.values())), values)
         if reset:
             names = _target_names(y, values.shape[1], features)

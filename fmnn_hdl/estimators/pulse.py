@@ -1,7 +1,7 @@
 """Pulse networks as scikit-learn estimators."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +21,8 @@ from fmnn_hdl.training.run import fit_network
 from fmnn_hdl.training.starts import Fit
 
 
-class _PulseEstimator(NetworkEstimator):
+@dataclass(eq=False, repr=False)
+class _Parameters(NetworkEstimator):
     """
     Parameters
     ----------
@@ -59,41 +60,28 @@ class _PulseEstimator(NetworkEstimator):
         The passes over the rows that this start made, and one more for each batch since.
     """
 
+    hidden_layer_sizes: Any = None
+    _: KW_ONLY
+    preset: Preset = "tuned"
+    window: int | None = None
+    presentations: int | None = None
+    rate: int | None = None
+    stages: int | None = None
+    ticks: int | None = None
+    offset: int | None = None
+    warm_start: bool = False
+    keep_examples: bool = False
+    on: str = "model"
+    random_state: Any = None
+
+
+class _PulseEstimator(_Parameters):
     _kind = "pulse"
     network_: PulseNetwork
     n_iter_: int
     _run: Fit | None = None
     _losses: Sequence[float] = ()
     _kept: Reservoir | None = None
-
-    def __init__(
-        self,
-        hidden_layer_sizes: Any = None,
-        *,
-        preset: Preset = "tuned",
-        window: int | None = None,
-        presentations: int | None = None,
-        rate: int | None = None,
-        stages: int | None = None,
-        ticks: int | None = None,
-        offset: int | None = None,
-        warm_start: bool = False,
-        keep_examples: bool = False,
-        on: str = "model",
-        random_state: Any = None,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.preset = preset
-        self.window = window
-        self.presentations = presentations
-        self.rate = rate
-        self.stages = stages
-        self.ticks = ticks
-        self.offset = offset
-        self.warm_start = warm_start
-        self.keep_examples = keep_examples
-        self.on = on
-        self.random_state = random_state
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds none of the user's rows, and so goes on as a loaded network does."""
@@ -120,10 +108,8 @@ class _PulseEstimator(NetworkEstimator):
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
         first = not hasattr(self, "network_")
         batch, targets = self._table(X, y, sample_weight, reset=first, classes=classes)
-        options, earlier = (
-            self._options(batch),
-            Reservoir.empty() if first else self._earlier_rows(),
-        )
+        options = self._options(batch)
+        earlier = Reservoir.empty() if first else self._earlier_rows()
         if earlier is None:
             samples = labelled_samples(batch, self.network_.numbered().encoding)
             self.network_ = adapt(self.network_, samples, self.on, keep_examples=self.keep_examples)
@@ -196,41 +182,11 @@ class _PulseEstimator(NetworkEstimator):
         return [layer.T for layer in self.network_.weight_matrices()]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PulseClassifier(NetworkClassifier, _PulseEstimator):
-    __doc__ = f"A pulse network that learns classes.\n{_PulseEstimator.__doc__}"
+    __doc__ = f"A pulse network that learns classes.\n{_Parameters.__doc__}"
 
-    def __init__(
-        self,
-        hidden_layer_sizes: Any = None,
-        *,
-        preset: Preset = "tuned",
-        window: int | None = None,
-        presentations: int | None = None,
-        rate: int | None = None,
-        stages: int | None = None,
-        ticks: int | None = None,
-        offset: int | None = None,
-        class_weight: Any = None,
-        warm_start: bool = False,
-        keep_examples: bool = False,
-        on: str = "model",
-        random_state: Any = None,
-    ) -> None:
-        super().__init__(
-            hidden_layer_sizes,
-            preset=preset,
-            window=window,
-            presentations=presentations,
-            rate=rate,
-            stages=stages,
-            ticks=ticks,
-            offset=offset,
-            warm_start=warm_start,
-            keep_examples=keep_examples,
-            on=on,
-            random_state=random_state,
-        )
-        self.class_weight = class_weight
+    class_weight: Any = None
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn one more batch, mixed with a sample of the earlier rows.
@@ -251,7 +207,7 @@ class PulseClassifier(NetworkClassifier, _PulseEstimator):
 
 
 class PulseRegressor(NetworkRegressor, _PulseEstimator):
-    __doc__ = f"A pulse network that learns one or more numbers.\n{_PulseEstimator.__doc__}"
+    __doc__ = f"A pulse network that learns one or more numbers.\n{_Parameters.__doc__}"
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn one more batch, mixed with a sample of the earlier rows."""

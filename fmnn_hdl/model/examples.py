@@ -61,7 +61,7 @@ class Examples(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         layout = self.layout(spec)
         if not 0 < len(self.rows) == len(self.owners):
             raise UserError("the examples need one or more slots, each with an owner and a row")
-        if any(row and len(bytes.fromhex(row)) != layout.columns for row in self.rows):
+        if {*map(len, map(bytes.fromhex, self.rows))} - {0, layout.columns}:
             raise UserError(f"an example must have {layout.columns} bytes")
         if layout.classes and self.samples(spec)[:, -1].max(initial=0) >= layout.classes:
             raise UserError(f"an example's last byte must be a class below {layout.classes}")

@@ -87,11 +87,12 @@ class TrainingOptions(ColumnChoices):
 
     def allows(self, spec: NetworkSpec) -> bool:
         """Whether `spec`, such as a board's, has the arithmetic that these options ask for."""
-        asked = [
-            (self.window, spec.hidden_window),
-            (self.window, spec.output_window),
-            (self.ticks, spec.learn_ticks),
-            (self.offset, spec.hidden_offset),
-            (self.predict_ticks, spec.predict_ticks),
-        ]
-        return all(chosen in (None, own) for chosen, own in asked)
+        return all(self.arithmetic_agrees(spec).values())
+
+    def arithmetic_agrees(self, spec: NetworkSpec) -> dict[str, bool]:
+        return {
+            "window": self.window is None or {self.window} == set(spec.windows),
+            "ticks": self.ticks in (None, spec.learn_ticks),
+            "prediction ticks": self.predict_ticks in (None, spec.predict_ticks),
+            "offset": self.offset in (None, spec.hidden_offset),
+        }

@@ -98,11 +98,7 @@ def _across(trained: Trained, table: Table) -> tuple[list[Any], list[Any], np.nd
     values = [table.numbers(name) for name in names]
     grid = np.meshgrid(*(np.linspace(np.nanmin(v), np.nanmax(v), _GRID) for v in values))
     points = Table.from_arrays({name: axis.ravel() for name, axis in zip(names, grid, strict=True)})
-    return (
-        values,
-        list(grid),
-        network.predict(points),
-    )
+    return values, list(grid), network.predict(points)
 
 
 def _some_rows(table: Table) -> slice:

@@ -41,10 +41,7 @@ def _resumable(
     agreed = {
         "hidden layers": options.hidden in (None, spec.shape[1:-1]),
         "task": options.task in (None, spec.task),
-        "window": options.window is None or {options.window} == set(spec.windows),
-        "ticks": options.ticks in (None, spec.learn_ticks),
-        "prediction ticks": options.predict_ticks in (None, spec.predict_ticks),
-        "offset": options.offset in (None, spec.hidden_offset),
+        **options.arithmetic_agrees(spec),
         "preset": options.preset in (None, "tuned" if spec.bipolar else "paper"),
     }
     if not (network.trained or targets or table.has(network.encoding.features[0].column)):

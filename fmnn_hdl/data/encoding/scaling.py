@@ -187,7 +187,10 @@ def find_sentinels(ordered: np.ndarray) -> list[float]:
 
 def _line(column: _Sorted, how: Scaling) -> tuple[Scale, float]:
     """The line through the bulk, and the bulk's mean."""
-    values, (low, lower, upper, high) = column.values, column.quantiles([TAIL, 0.25, 0.75, 1 - TAIL])
+    values, (low, lower, upper, high) = (
+        column.values,
+        column.quantiles([TAIL, 0.25, 0.75, 1 - TAIL]),
+    )
     # With no width, the rare values are all that the column has to say.
     bulk = values.clip(2 * low - high, 2 * high - low) if high > low else values
     mean = float(bulk @ column.weights)

@@ -4,6 +4,7 @@ A pulse is -1, 0 or 1. Neurons are numbered as `units`, with each layer padded t
 ring holds each group of lanes for each of the last ticks.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -83,6 +84,7 @@ def padded(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
+@lru_cache(4)
 def weight_places(spec: NetworkSpec) -> tuple[np.ndarray, list[int]]:
     """Where each weight is kept; and where each layer begins, and the last one ends.
 
@@ -102,6 +104,7 @@ def weight_places(spec: NetworkSpec) -> tuple[np.ndarray, list[int]]:
     return np.concatenate(places), starts
 
 
+@lru_cache(4)
 def rule_of(spec: NetworkSpec) -> Rule:
     def mask(offset: int | None) -> int:
         return 1 << LFSR_BITS if offset is None else tap_mask(OFFSET_TAPS[:offset])
