@@ -29,4 +29,4 @@ def fit_sharpness(evidence: np.ndarray, classes: np.ndarray, most: float = np.in
         return np.sum((probabilities(evidence, sharpness) - wanted) * evidence)
 
     between = np.sqrt(allowed[:-1] * allowed[1:])
-    return float(allowed[bisect(between, 0, key=slope)])
+    return float(allowed[bisect(between, 0.0, key=slope)])

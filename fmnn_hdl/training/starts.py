@@ -208,7 +208,7 @@ def fit(
     A large table's stages are as long as they need to be if the schedule is `flexible`, and one
     more follows them. Until that one, some rows may only be watched, and the stage that suits
     them best is kept. Rows are repeated by their `class_weights`.
-    `trace` takes more checkpoints for a learning curve, as the model always does, and changes no weight.
+    `trace` takes more checkpoints, as the model always does, and changes no weight.
     """
     spec, guarded = engine.spec, schedule.presentations >= GUARDED_FROM
     samples = _sorted(samples)

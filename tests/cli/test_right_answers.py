@@ -2,7 +2,6 @@
 
 import csv
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -163,7 +162,7 @@ def test_a_refit_that_goes_wrong_is_not_saved(monkeypatch):
 
     def fit(engine, samples, *arguments, **options):
         found = real(engine, samples, *arguments, **options)
-        return replace(found, weights=0 * found.weights) if len(samples) == 150 else found
+        return found._replace(weights=0 * found.weights) if len(samples) == 150 else found
 
     monkeypatch.setattr(run, "fit", fit)
     table = read_table(IRIS)
