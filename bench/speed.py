@@ -1,8 +1,8 @@
 """Times each engine, estimator and command, on small and large inputs.
 
-    python -m bench.speed [--json] [engines] [scaling] [commands] [builds]
+    python -m bench.speed [--json] [engines] [scaling] [commands] [builds] [virtual]
 
-`engines` needs Verilator, and `builds` a C++ compiler.
+`engines` needs Verilator, and `virtual` a C++ compiler.
 """
 
 import argparse
@@ -171,7 +171,7 @@ def commands(folder):
 
 
 def builds(folder):
-    """From an empty cache of builds; then with other weights; then through the virtual board."""
+    """From an empty cache of builds, and then with other weights."""
     write_tables(folder)
     cache = {"XDG_CACHE_HOME": str(folder / "cache"), "XDG_DATA_HOME": str(folder / "data")}
     fmnn(folder, "doctor", **cache)()  # compiles the tools
@@ -180,15 +180,30 @@ def builds(folder):
         for seed, what in enumerate(("first build", "build after retraining")):
             fmnn(folder, f"{train} --seed {seed}")()
             yield f"{name}: {what}, s", seconds(fmnn(folder, f"build net.json -o {name}", **cache))
-    emulate = [sys.executable, "-m", "fmnn_hdl", "emulate", "iris"]
+
+
+def virtual(folder):
+    """The whole `fmnn train --on` process, on the wall clock, once the virtual board is running."""
+    (folder / "iris.csv").write_bytes(IRIS.read_bytes())
+    train, data = "train iris.csv --target species -o net.json", str(folder / "data")
+    for line in (train, "build net.json -o board"):
+        fmnn(folder, line, XDG_DATA_HOME=data)()
+    emulate = [sys.executable, "-m", "fmnn_hdl", "emulate", "board"]
     with subprocess.Popen(emulate, cwd=folder, stdout=subprocess.PIPE, text=True) as board:
-        line = f"train iris.csv --target species -o net.json --on {board.stdout.readline()}"
-        yield "iris: train on the virtual board, s", seconds(fmnn(folder, line, **cache))
-        board.terminate()
+        try:
+            run = fmnn(folder, f"{train} --on {board.stdout.readline()}", XDG_DATA_HOME=data)
+            before = os.times()
+            times = [seconds(run) for _ in range(5)]
+            host = sum(os.times()[2:4]) - sum(before[2:4])
+        finally:
+            board.terminate()
+    yield "iris: train on the virtual board, median s", float(np.median(times))
+    yield "iris: train on the virtual board, longest s", max(times)
+    yield "iris: train on the virtual board, the host's CPU s", host / len(times)
 
 
 def main():
-    parts = {part.__name__: part for part in (engines, scaling, commands, builds)}
+    parts = {part.__name__: part for part in (engines, scaling, commands, builds, virtual)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--json", action="store_true")
