@@ -18,7 +18,7 @@ from fmnn_hdl.design import FlashStage, Plan, Target, assemble
 from fmnn_hdl.design.bus import HEADER
 from fmnn_hdl.engines.serial import remember_columns
 from fmnn_hdl.errors import UserError
-from fmnn_hdl.export import Export, c_header
+from fmnn_hdl.export.c_header import design_header
 from fmnn_hdl.files import write_whole
 from fmnn_hdl.networks.pulse import PulseNetwork
 from fmnn_hdl.spec import NetworkSpec
@@ -53,12 +53,8 @@ def build(
     def attempt(plan: Plan, clock_mhz: float | None) -> Built:
         logger.info("Building the design: %s.", plan.arrangement)
         design = assemble(plan, Target.of(board))
-        network, flash, header = plan.network, design.find(FlashStage), None
-        if plan.spi and network:  # This may be refused, which must leave the folder alone.
-            spi = Export(
-                network=network, interface="spi", lanes=plan.lanes or 0, learns=plan.learns
-            )
-            header = c_header(spi, design)
+        flash = design.find(FlashStage)
+        header = plan.spi and design_header(design)  # a refusal must leave the folder alone
         report = build_bitstream(
             lambda clock_hz: assemble(plan, Target.of(board, clock_hz)).component(),
             board,

@@ -1,5 +1,6 @@
 """Frozen networks as scikit-learn estimators."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 from fmnn_hdl.estimators.base import NetworkClassifier, NetworkEstimator, NetworkRegressor, warn
@@ -9,6 +10,7 @@ from fmnn_hdl.frozen.network import Circuit
 from fmnn_hdl.frozen.settings import Settings
 
 
+@dataclass(repr=False, eq=False)
 class _FrozenEstimator(NetworkEstimator):
     """
     Parameters
@@ -28,23 +30,13 @@ class _FrozenEstimator(NetworkEstimator):
     """
 
     _kind = "frozen"
-
-    def __init__(
-        self,
-        hidden_layer_sizes: Any = None,
-        *,
-        input_bits: int | None = None,
-        weight_bits: int | None = None,
-        thrift: float = Controls().thrift,
-        circuit: Circuit | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.input_bits = input_bits
-        self.weight_bits = weight_bits
-        self.thrift = thrift
-        self.circuit = circuit
-        self.random_state = random_state
+    hidden_layer_sizes: Any = None
+    _: KW_ONLY
+    input_bits: int | None = None
+    weight_bits: int | None = None
+    thrift: float = Controls().thrift
+    circuit: Circuit | None = None
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on every row, as `fmnn freeze` does."""

@@ -4,7 +4,6 @@ import math
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
 
 import numpy as np
 
@@ -24,46 +23,20 @@ _MOST_ZERO = 1 << 60  # counts
 
 def encoding_parts(network: SavedNetwork) -> Iterator[str]:
     """The sections of the header, in order."""
-    encoding = network.encoding
-    features, bipolar = encoding.features, encoding.bipolar
-    yield filled(
-        "names.h",
-        columns=_rows(_columns(encoding)),
-        column_names=_names(feature.column for feature in features),
-        units=_names(feature.unit or unit_in(feature.column) for feature in features),
-        category_names=_rows(
-            f"{_string(category)}, /* {number} of column {column} */"
-            for column, feature in enumerate(features)
-            for number, category in enumerate(feature.categories)
-        ),
-        target_names=_names(encoding.target_names),
-        labels=_names(encoding.labels),
-    )
-
+    encoding, features = network.encoding, network.encoding.features
+    yield _names_part(encoding)
     numbers = [] if encoding.frames else [each for each in features if not each.categories]
     regressed = () if encoding.classifies else encoding.target_names
-    scales = {x.column: input_scale(x.column, x.scales[0], bipolar=bipolar) for x in numbers}
+    scales = {x.column: input_scale(x.column, x.scales[0], encoding.lowest) for x in numbers}
     scales |= {name: target_scale(encoding, number) for number, name in enumerate(regressed)}
     if regressed or not encoding.frames:
-        yield filled(
-            "scaling.h",
-            lines=_rows(_lines(scales.values()), "{0, 0, 0}"),
-            scales=_rows(_scales(scales), "{0, 0, 1, 0}"),
-            most_units=f"{integer_scaling.MOST_UNITS}LL",
-            fraction_bits=integer_scaling.FRACTION_BITS,
-        )
+        yield _scaling_part(scales)
     if isinstance(encoding, StreamEncoding):
         yield _stream_facts(encoding)
         if not encoding.sensor:
             yield filled("samples.h", channels=_rows(map(_channel, features)))
     else:
-        yield filled(
-            "inputs.h",
-            input_bias=integer_scaling.INPUT_BIAS,
-            indicators=_wrapped(f"{{{no},{yes}}}" for no, yes in _indicators(encoding)),
-            gaps=_wrapped(_gaps(encoding)),
-            differences="".join(_differences(encoding)),
-        )
+        yield _inputs_part(encoding)
     if regressed:
         meanings = (f"{{{zero!r}, {step!r}}}," for _, zero, step in answer_lines(network))
         yield filled("targets.h", first_target_scale=len(numbers), meanings=_rows(meanings))
@@ -89,51 +62,59 @@ def _wrapped(items: Iterable[object]) -> str:
     return textwrap.indent(textwrap.fill(", ".join(map(str, items)), 96), "    ")
 
 
-def _columns(encoding: Encoding) -> Iterator[str]:
-    first_input = numbers = names = 0
-    for feature in encoding.features:
-        categories = len(feature.categories)
-        first = names if categories else numbers
-        yield f"{{{first_input}, {categories}, {first}, {feature.others:d}}},"
-        first_input += len(feature.scales)
-        names, numbers = names + categories, numbers + (not categories)
+def _names_part(encoding: Encoding) -> str:
+    columns: list[str] = []
+    categories: list[str] = []
+    first_input = numbers = 0
+    for column, each in enumerate(encoding.features):
+        first = len(categories) if each.categories else numbers
+        columns.append(f"{{{first_input}, {len(each.categories)}, {first}, {each.others:d}}},")
+        for number, category in enumerate(each.categories):
+            categories.append(f"{_string(category)}, /* {number} of column {column} */")
+        first_input, numbers = first_input + len(each.scales), numbers + (not each.categories)
+    return filled(
+        "names.h",
+        columns=_rows(columns),
+        column_names=_names(each.column for each in encoding.features),
+        units=_names(each.unit or unit_in(each.column) for each in encoding.features),
+        category_names=_rows(categories),
+        target_names=_names(encoding.target_names),
+        labels=_names(encoding.labels),
+    )
 
 
-def _lines(scales: Iterable[IntegerScale]) -> Iterator[str]:
-    for scale in scales:
-        for first, offset, slope in scale.lines:
-            yield f"{{{first}LL, {offset:#018x}ULL, {slope % 2**64:#018x}ULL}},"
-
-
-def _scales(scales: dict[str, IntegerScale]) -> Iterator[str]:
-    starts = accumulate((len(scale.lines) for scale in scales.values()), initial=0)
-    for (name, (decimals, lines, last)), start in zip(scales.items(), starts, strict=False):
+def _scaling_part(scales: dict[str, IntegerScale]) -> str:
+    lines: list[str] = []
+    entries = []
+    for name, (decimals, own, last) in scales.items():
         remark = f"{_string(name)}, in units of 1e{-decimals}"
-        yield f"{{{last}LL, {start}, {len(lines)}, {decimals}}}, /* {remark} */"
+        entries.append(f"{{{last}LL, {len(lines)}, {len(own)}, {decimals}}}, /* {remark} */")
+        for first, offset, slope in own:
+            lines.append(f"{{{first}LL, {offset:#018x}ULL, {slope % 2**64:#018x}ULL}},")
+    return filled(
+        "scaling.h",
+        lines=_rows(lines, "{0, 0, 0}"),
+        scales=_rows(entries, "{0, 0, 1, 0}"),
+        most_units=f"{integer_scaling.MOST_UNITS}LL",
+        fraction_bits=integer_scaling.FRACTION_BITS,
+    )
 
 
-def _indicators(encoding: Encoding) -> Iterator[list[int]]:
-    """Each input for the values 0 and 1."""
-    for scale in encoding.scales:
-        yield scale.quantize(np.array([0.0, 1.0]), encoding.lowest).tolist()
-
-
-def _differences(encoding: Encoding) -> Iterator[str]:
-    """Statements that bring each difference up to date."""
+def _inputs_part(encoding: Encoding) -> str:
+    indicators = (x.quantize(np.array([0.0, 1.0]), encoding.lowest) for x in encoding.scales)
+    empty = {x.column: np.array([""] if x.categories else [np.nan]) for x in encoding.features}
+    updates = ""
     for number, difference in enumerate(encoding.differences, len(encoding.scales)):
         gaps = f"is_gap[{difference.first}] || is_gap[{difference.second}] ? 0 : "
         value = gaps * difference.heeds_gaps + f"fmnn_clip_({difference.formula('inputs')})"
-        yield f"  inputs[{number}] = {value};\n"
-
-
-def _gaps(encoding: Encoding) -> list[int]:
-    """The inputs for a row of empty cells."""
-
-    def empty(feature: Feature) -> np.ndarray:
-        return np.array([""] if feature.categories else [np.nan])
-
-    row = Table.from_arrays({feature.column: empty(feature) for feature in encoding.features})
-    return encoding.inputs(row)[0].tolist()
+        updates += f"  inputs[{number}] = {value};\n"
+    return filled(
+        "inputs.h",
+        input_bias=integer_scaling.INPUT_BIAS,
+        indicators=_wrapped(f"{{{no},{yes}}}" for no, yes in indicators),
+        gaps=_wrapped(encoding.inputs(Table.from_arrays(empty))[0]),
+        differences=updates,
+    )
 
 
 def _stream_facts(encoding: StreamEncoding) -> str:
@@ -143,10 +124,8 @@ def _stream_facts(encoding: StreamEncoding) -> str:
         "hop": frames.hop,
         "events": f"{bool(frames.onset):d} /* if 1, a frame begins only where an event does */",
     }
-    if encoding.sample_rate:
-        facts["sample_rate"] = (
-            f"{encoding.sample_rate:.12g} /* Hz; another rate gives wrong answers */"
-        )
+    if rate := encoding.sample_rate:
+        facts["sample_rate"] = f"{rate:.12g} /* Hz; another rate gives wrong answers */"
     if encoding.sensor:
         facts["sensor"] = f"{_string(encoding.sensor)} /* its counts are the samples */"
     return defines(facts) + "\n"

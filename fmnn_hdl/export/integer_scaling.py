@@ -5,7 +5,7 @@ steps' edges are found by bisection, and then covered by as few lines as pass th
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from fmnn_hdl.data.encoding import Encoding
-from fmnn_hdl.data.encoding.scaling import FULL_SCALE, Scale
+from fmnn_hdl.data.encoding.scaling import Scale
 from fmnn_hdl.data.reading.cells import quoted
 from fmnn_hdl.data.table import LARGEST
 from fmnn_hdl.errors import UserError
@@ -45,9 +45,8 @@ class IntegerScale(NamedTuple):
     last: int
 
 
-def input_scale(column: str, scale: Scale, *, bipolar: bool) -> IntegerScale:
+def input_scale(column: str, scale: Scale, lowest: int) -> IntegerScale:
     """What equals `scale.quantize` plus `INPUT_BIAS`."""
-    lowest = -FULL_SCALE if bipolar else 0
 
     def rule(chosen: Scale) -> Rule:
         return lambda values: chosen.quantize(values, lowest).astype(int) + INPUT_BIAS
@@ -110,24 +109,20 @@ def _edges(rule: Rule, decimals: int) -> set[int]:
 
 
 def _cover(rule: Rule, decimals: int, edges: set[int]) -> IntegerScale:
-    """A line that is right at both ends of a step is right throughout it."""
+    """The longest lines that are right at both ends of each step, and so throughout it."""
     ends = sorted({end for edge in edges for end in (edge - 1, edge)}) or [0]
     points = list(zip(ends, rule(_values(ends, decimals)).tolist(), strict=True))
-    return IntegerScale(decimals, list(_lines(points)), ends[-1])
-
-
-def _lines(points: list[tuple[int, int]]) -> Iterator[Line]:
-    """Lines through all the points (value, byte), each as long as it can be."""
-    start = 0
+    lines, start = [], 0
     while start < len(points):
         first, byte = points[start]
         line, end = Line(first, byte << FRACTION_BITS, 0), start + 1
         while end < len(points) and (longer := _extended(line, points[start : end + 1])):
             line, end = longer, end + 1
-        yield line
+        lines.append(line)
         # A line that stops inside a step would go on rising, so the next begins where it stopped.
         inside = end < len(points) and points[end][0] - points[end - 1][0] > 1
         start = end - inside
+    return IntegerScale(decimals, lines, ends[-1])
 
 
 def _extended(line: Line, points: list[tuple[int, int]]) -> Line | None:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from amaranth.lib import wiring
 
 from fmnn_hdl.data.encoding import Encoding
-from fmnn_hdl.export.options import BUSES, Export
+from fmnn_hdl.design.bus import BUSES
+from fmnn_hdl.export.options import Export
 from fmnn_hdl.export.text import answer_lines
 from fmnn_hdl.frame_spec import FrameSpec
 from fmnn_hdl.frozen.network import FrozenNetwork

@@ -122,7 +122,7 @@ def _groups(rows: Table, encoding: Encoding, count: int) -> np.ndarray | None:
 
 def _pixel_places(table: Table, encoding: Encoding) -> np.ndarray | None:
     """Where each input's column stands in the table, if all have one scale, as pixels do."""
-    scales = {(x.centre, x.gain) for feature in encoding.features for x in feature.scales}
+    scales = {(x.centre, x.gain) for x in encoding.scales}
     if encoding.frames or len(scales) > 1 or len(encoding.features) != encoding.n_inputs:
         return None
     return np.array([table.names.index(table.find(x.column)) for x in encoding.features])

@@ -9,7 +9,6 @@ from fmnn_hdl.errors import UserError
 from fmnn_hdl.frozen.circuits.size import estimated_cells
 from fmnn_hdl.frozen.controls import THRIFT, USUAL_CELLS, Controls
 from fmnn_hdl.frozen.integer_network import IntegerLayer, IntegerNetwork
-from fmnn_hdl.frozen.luts.images import find_image
 from fmnn_hdl.frozen.luts.search import LutSearch
 from fmnn_hdl.frozen.steps.search import StepSearch
 from fmnn_hdl.frozen.trials import Fits, Problem, Teach, Trial, choice, folds
@@ -70,8 +69,7 @@ def train_network(
     checkable = len(splits[0].learned) < len(inputs) or not controls.held_out
     trials = []
     if n_classes and controls.tries_luts and checkable:
-        image = None if places is None else find_image(inputs, places)
-        luts = LutSearch(problem, allowed, image)
+        luts = LutSearch(problem, allowed, places)
         trials = luts.trials()
     steps = StepSearch(problem, rival=choice(trials, controls.thrift) if trials else None)
     trials += [trial for trial in steps.trials() if allowed(trial.network)]

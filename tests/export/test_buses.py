@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from fmnn_hdl import PulseNetwork, export, open_engine
+from fmnn_hdl.design.bus import BUSES
 from fmnn_hdl.engines.adapting import adapt
-from fmnn_hdl.export.options import BUSES
 from fmnn_hdl.gateware import Op, command
 from fmnn_hdl.gateware.buses import register_map as regs
 from fmnn_hdl.gateware.interface.state import Region

@@ -61,7 +61,7 @@ def from_text(digits, decimals):
 
 def test_integer_lines_equal_the_host_on_every_value_of_a_column():
     scale = Scale(0.3, 61.0, 9, ((-3.1, -127), (-1.5, -112), (2.1, 112), (4.0, 127)), (1.25,))
-    decimals, lines, last = input_scale("x", scale, bipolar=True)
+    decimals, lines, last = input_scale("x", scale, -127)
     ends = [line.first for line in lines[1:]] + [last + 1]
     for (first, offset, slope), end in zip(lines, ends, strict=True):
         for start in range(first, end, 1 << 20):
@@ -81,7 +81,7 @@ def test_numbers_get_the_hosts_bytes_at_every_precision(bipolar, tmp_path):
     library = library_of(TableEncoding(features, ("y",), ("a", "b"), bipolar=bipolar), tmp_path)
     inputs, random = (ctypes.c_int8 * len(scales))(), np.random.default_rng(0)
     for column, (name, scale) in enumerate(scales.items()):
-        unit = input_scale(name, scale, bipolar=bipolar).decimals
+        unit = input_scale(name, scale, -127 * bipolar).decimals
         marks = [*scale.span(), *scale.missing, *(value for value, _ in scale.points)]
         values = np.concatenate(
             [marks, *(random.uniform(*sorted(pair), 150) for pair in pairwise(marks))]
@@ -101,7 +101,7 @@ def test_numbers_get_the_hosts_bytes_at_every_precision(bipolar, tmp_path):
 def test_digits_finer_than_the_unit_are_rounded_to_it(tmp_path):
     scale = SCALES["ties"]
     library = library_of(TableEncoding((Feature("x", (scale,)),), ("y",), ("a", "b")), tmp_path)
-    assert input_scale("x", scale, bipolar=True).decimals == 5
+    assert input_scale("x", scale, -127).decimals == 5
     inputs = (ctypes.c_int8 * 1)()
     for digits, decimals, byte in [
         (5000049, 7, 0),
@@ -294,8 +294,8 @@ def test_the_fingerprint_follows_the_scaling_and_not_the_weights(iris_network):
 
 def test_a_column_that_integers_cannot_span_is_refused_by_name():
     with pytest.raises(UserError, match=r"depth.*reaches 1e\+30"):
-        input_scale("depth", Scale(0.0, 1.0, missing=(1e30,)), bipolar=True)
+        input_scale("depth", Scale(0.0, 1.0, missing=(1e30,)), -127)
 
 
 def test_a_straight_scale_takes_one_line():
-    assert len(input_scale("x", SCALES["line"], bipolar=True).lines) == 1
+    assert len(input_scale("x", SCALES["line"], -127).lines) == 1

@@ -96,6 +96,14 @@ def test_a_gap_is_filled_as_the_imputer_fills_it(route, fill, tmp_path):
     assert np.mean(frozen.network.predict(table_of(holed)) == expected) > 0.9
 
 
+def test_a_far_fill_is_kept_where_the_table_lacks_a_class():
+    imputer = SimpleImputer(strategy="constant", fill_value=3.5)
+    pipeline = make_pipeline(imputer, StandardScaler(), mlp()).fit(VALUES, CLASSES)
+    table = table_of(VALUES[CLASSES > 0], CLASSES[CLASSES > 0])
+    for scale in freeze_sklearn(pipeline, table, ["y"]).network.encoding.scales:
+        assert scale.centre + scale.gap / scale.gain == pytest.approx(3.5, abs=0.05)
+
+
 @pytest.mark.parametrize(
     ("name", "start", "advice"),
     [

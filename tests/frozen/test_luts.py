@@ -11,7 +11,7 @@ from fmnn_hdl.frozen.circuits.size import estimated_cells
 from fmnn_hdl.frozen.controls import Controls
 from fmnn_hdl.frozen.luts.ballot import Ballot, Rows
 from fmnn_hdl.frozen.luts.features import find_features
-from fmnn_hdl.frozen.luts.images import find_image
+from fmnn_hdl.frozen.luts.neighbours import find_image
 from fmnn_hdl.frozen.reference import answers
 from fmnn_hdl.frozen.trials import Trial, choice
 

@@ -7,7 +7,6 @@ void fmnn_write_register(unsigned offset, uint32_t value);
 ${registers}
 
 ${commands}
-${features}
 
 /* Reads of STATUS before a wait ends with FMNN_TIMEOUT. */
 #ifndef FMNN_PATIENCE

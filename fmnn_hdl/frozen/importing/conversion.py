@@ -44,26 +44,23 @@ class Import:
         model: DenseModel,
         table: Table,
         targets: Sequence[str],
-        choices: ColumnChoices | None = None,
+        choices: ColumnChoices = ColumnChoices(),  # noqa: B008 (it is frozen)
         input_scale: float | str | None = None,
     ) -> None:
         self.table, self.model = table, model
-        self.encoding = own = matching.encoding_for(
-            model, table, targets, choices or ColumnChoices()
-        )
+        self.encoding = own = matching.encoding_for(model, table, targets, choices)
         orders, truth = matching.label_orders(model, own, table), own.truth(table)
         truth = np.array(own.labels)[truth] if orders else truth
         found = interpret(model, self._values(table), truth, orders, input_scale)
         self.model, self._absent = found.model, [x for x in found.labels if x not in own.labels]
         self.encoding = replace(own, labels=found.labels, notes=own.notes + found.notes)
+        self._tolerance = TOLERANCE[own.classifies]
         self._fit_ranges()
 
     def _fit_ranges(self) -> None:
         """Fill gaps as the model does. Span whole columns where clipping would change answers."""
         encoding, values, gaps = self.encoding, self._values(self.table), self._gaps()
-        beyond = np.abs(
-            [(x - y.centre) * y.gain for x, y in zip(gaps, encoding.scales, strict=True)]
-        )
+        centres, gains = self._lines
         self.encoding = encoding = matching.rescaled(encoding, gaps)
         clipped = self._answers(self.model, self._decoded(encoding.inputs(self.table)))
         spoils = self._difference(clipped, self._answers(self.model, values)) > self._tolerance / 2
@@ -73,7 +70,7 @@ class Import:
                 f"inputs span {ABSENT_ROOM} times each column's range. Add such rows to check them."
             )
             encoding = replace(encoding, notes=(*encoding.notes, note))
-        if self._absent or spoils or beyond.max() > FULL_SCALE + 0.5:
+        if self._absent or spoils or abs((gaps - centres) * gains).max() > FULL_SCALE + 0.5:
             room = ABSENT_ROOM if self._absent else 1
             self.encoding = matching.rescaled(encoding, gaps, np.vstack([values, gaps]), room)
 
@@ -120,12 +117,11 @@ class Import:
 
         A quantized model has both after every operator, and each would cost a layer.
         """
-        clips = {k: x for k, (_, x) in self.model.hidden.items() if isinstance(x, Clip)}
-        unrounded = {
-            k: FloatLayer(self.model.hidden[k].sums, Clip(clip.low, clip.high))
-            for k, clip in clips.items()
-        }
-        model = self.model._replace(hidden=self.model.hidden | unrounded)
+        layers = self.model.hidden.items()
+        clips = {k: x._replace(rounds=False) for k, (_, x) in layers if isinstance(x, Clip)}
+        model = self.model._replace(
+            hidden={k: FloatLayer(x, clips.get(k, y)) for k, (x, y) in layers}
+        )
         wanted = [(rows, self._answers(model, rows)) for rows in row_sets]
         for number, clip in clips.items():
             if np.isfinite(clip.high).any():
@@ -135,8 +131,9 @@ class Import:
         return model
 
     @property
-    def _tolerance(self) -> float:
-        return TOLERANCE[self.encoding.classifies]
+    def _lines(self) -> np.ndarray:
+        """The inputs' centres, and their gains."""
+        return np.array([(x.centre, x.gain) for x in self.encoding.scales]).T
 
     def _difference(self, found: np.ndarray, wanted: np.ndarray) -> float:
         if self.encoding.classifies:
@@ -159,5 +156,5 @@ class Import:
         return np.where(np.isnan(self.model.gaps), own, self.model.gaps)
 
     def _decoded(self, inputs: np.ndarray) -> np.ndarray:
-        centres, gains = np.array([(x.centre, x.gain) for x in self.encoding.scales]).T
+        centres, gains = self._lines
         return centres + inputs / np.where(gains == 0, np.inf, gains)

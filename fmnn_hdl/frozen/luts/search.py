@@ -10,8 +10,7 @@ from fmnn_hdl.frozen.circuits.size import estimated_cells
 from fmnn_hdl.frozen.integer_network import BYTE_BITS, MAX_WIDTH, IntegerNetwork
 from fmnn_hdl.frozen.luts.ballot import SPARE_LUTS, Ballot, Rows
 from fmnn_hdl.frozen.luts.features import find_features
-from fmnn_hdl.frozen.luts.images import Image
-from fmnn_hdl.frozen.luts.neighbours import moved_rows
+from fmnn_hdl.frozen.luts.neighbours import find_image, moved_rows
 from fmnn_hdl.frozen.trials import Fits, Problem, Trial, choice
 
 logger = logging.getLogger(__name__)
@@ -34,10 +33,11 @@ class LutSearch:
     A teacher gives the classes of all rows. With none, a moved row keeps the class that it had.
     """
 
-    def __init__(self, problem: Problem, fits: Fits, image: Image | None) -> None:
+    def __init__(self, problem: Problem, fits: Fits, places: np.ndarray | None) -> None:
         inputs, classes, self.n_classes, self.controls, self.teacher, self.folds = problem
         self.inputs, self.classes = inputs, self.teacher(inputs) if self.teacher else classes
-        self.fits, self.image, self.rng = fits, image, np.random.default_rng(self.controls.seed)
+        self.fits, self.rng = fits, np.random.default_rng(self.controls.seed)
+        self.image = None if places is None else find_image(inputs, places)
         self.features = find_features(inputs, self.controls.input_bits or BYTE_BITS)
         sizes = np.bincount(self.classes)[self.classes]
         self.weights = np.maximum(1, len(inputs) / (RARITY * self.n_classes * sizes))
