@@ -43,6 +43,8 @@ def read_table(
         tables.append(table := read_file(path, header=header, encoding=encoding))
         cells += len(table) * len(table.names)
         check_limit(path, cells, MAX_CELLS, "cells, counting any files before it")
+    if not tables:
+        raise UserError("Name at least one file or folder to read.")
     return replace(tables[0] if len(tables) == 1 else _joined(tables), given_rate=sample_rate)
 
 

@@ -117,6 +117,11 @@ def test_faults_name_their_place_and_cause(read, content, message):
         read(content).numbers("x")
 
 
+def test_a_pattern_that_matched_no_file_is_the_users_mistake(tmp_path):
+    with pytest.raises(UserError, match="at least one file"):
+        read_table(*tmp_path.glob("*.csv"))
+
+
 def test_a_missing_file_is_the_users_mistake(tmp_path):
     with pytest.raises(UserError, match="Cannot read"):
         read_table(tmp_path / "absent.csv")

@@ -48,8 +48,8 @@ def is_date(words: str, values: np.ndarray) -> bool:
 
 def rises(values: np.ndarray) -> bool:
     """True if the values rise from row to row, but for a few restarts. The newest may be first."""
-    steps = _steps(values)
-    ups, downs = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    later, earlier = values[1:], values[:-1]
+    downs, ups = sorted([np.count_nonzero(later < earlier), np.count_nonzero(later > earlier)])
     return bool(ups >= FEWEST_STEPS and downs <= ups / 20)
 
 

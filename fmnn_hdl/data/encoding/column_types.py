@@ -130,8 +130,8 @@ def _feature_type(table: Table, name: str, keep: bool, categorical: bool) -> Col
     if categorical:
         return _categories(tally(table.words(name), cells.WORD_GAPS), len(table), keep=True)
     advice = ", leave the column out with --ignore, or read it as categories with --categorical"
-    (values, strays), words = table.parse(name), name_words(table, name)
-    if not keep and GROUP_NAME.fullmatch(words) and len(table.words(name).texts) > FEWEST_GROUPS:
+    (values, strays), words = table.parse(name), "" if keep else name_words(table, name)
+    if GROUP_NAME.fullmatch(words) and len(table.words(name).texts) > FEWEST_GROUPS:
         return ColumnType(left_out=IDENTIFIER)
     if not len(strays):
         values = table.numbers(name)  # which refuses an infinite one

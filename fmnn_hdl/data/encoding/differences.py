@@ -40,7 +40,7 @@ class Difference(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             )
 
     def of(self, inputs: Sequence[np.ndarray], gaps: Sequence[np.ndarray]) -> np.ndarray:
-        """Return its values, given each earlier input's, and the rows in which that has a gap."""
+        """Return its values, given each earlier input's, and where that has a gap."""
         apart = inputs[self.first].astype(int) - self.sign * inputs[self.second].astype(int)
         if self.heeds_gaps:
             apart[gaps[self.first]] = apart[gaps[self.second]] = self.centre

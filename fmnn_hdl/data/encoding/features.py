@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from fmnn_hdl.data.encoding.categories import positions
 from fmnn_hdl.data.encoding.column_types import ColumnType
 from fmnn_hdl.data.encoding.outcomes import Outcomes
-from fmnn_hdl.data.encoding.scaling import FULL_SCALE, Scale, Scaling, fit_scale
+from fmnn_hdl.data.encoding.scaling import FULL_SCALE, RAW, Scale, Scaling, fit_scale
 from fmnn_hdl.data.reading.cells import THOUSANDS, WORD_GAPS, quoted
 from fmnn_hdl.data.table import Table
 
@@ -46,7 +46,7 @@ class Feature(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defa
 
     @classmethod
     def unscaled(cls, column: str, found: ColumnType) -> "Feature":
-        scales = (Scale(0.0, 1.0),) * len(input_categories(found.categories))
+        scales = (RAW,) * len(input_categories(found.categories))
         return cls(column, scales, found.categories, found.others)
 
     def values(self, table: Table) -> list[np.ndarray]:

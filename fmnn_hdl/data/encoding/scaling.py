@@ -1,7 +1,6 @@
 """How a column's numbers become input bytes: a straight line, bent only where it must be."""
 
 import math
-from itertools import pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -19,6 +18,8 @@ CROWDED = 16  # a quarter of the rows on fewer inputs than this has lost its res
 SENTINEL_DISTANCE = 1.5  # from the other values, in units of their range
 ANOMALY_HEADROOM = 3  # with one class, an input must show how far from it a row lies
 FEWEST_VALUES = 8  # a column with fewer different values is a list of codes, with no sentinel
+_EIGHTHS = np.linspace(0, 1, 9)
+_SHARES = np.append(_EIGHTHS, [TAIL, 1 - TAIL])
 
 
 class Scale(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -44,12 +45,12 @@ class Scale(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
     missing: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
-        values = [self.centre, self.gain, *self.missing, *(value for value, _ in self.points)]
-        if not all(map(math.isfinite, values)):
+        values, inputs = zip(*self.points, strict=True) if self.points else ((), ())
+        if not all(map(math.isfinite, (self.centre, self.gain, *self.missing, *values))):
             raise ValueError("a scale's numbers must be finite")
-        if any(abs(each) > FULL_SCALE for each in (self.gap, *(at for _, at in self.points))):
+        if max(map(abs, (self.gap, *inputs))) > FULL_SCALE:
             raise ValueError(f"the gap and the points' inputs must be within ±{FULL_SCALE}")
-        rising = all(a < b and low <= high for (a, low), (b, high) in pairwise(self.points))
+        rising = [*values] == sorted({*values}) and [*inputs] == sorted(inputs)
         if not rising or len(self.points) > MAX_POINTS:
             raise ValueError(f"there may be {MAX_POINTS} points, and they must rise")
 
@@ -79,6 +80,9 @@ class Scale(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
         for sentinel in self.missing:
             inputs[values == sentinel] = self.gap
         return inputs.astype(np.int8)
+
+
+RAW = Scale(0.0, 1.0)
 
 
 class Scaling(NamedTuple):
@@ -112,17 +116,16 @@ class Scaling(NamedTuple):
 class _Sorted:
     """Some rows of a column, in the order of their values, with rare outcomes weighted up."""
 
-    def __init__(self, column: np.ndarray, rows: np.ndarray, outcomes: Outcomes) -> None:
-        self.rows, self.values, self.weights = rows, column[rows], outcomes.weights[rows]
+    def __init__(self, values: np.ndarray, rows: np.ndarray, outcomes: Outcomes) -> None:
+        self.rows, self.values, self.weights = rows, values, outcomes.weights[rows]
         self.weights /= self.weights.sum()
-        self._shares = np.cumsum(self.weights)
-
-    def quantiles(self, shares: np.ndarray | list[float]) -> np.ndarray:
-        return self.values[np.searchsorted(self._shares[:-1], shares)]
+        quantiles = values[self.weights[:-1].cumsum().searchsorted(_SHARES)].tolist()
+        self.eighths: list[float] = quantiles[:-2]
+        self.bulk: list[float] = quantiles[-2:]
 
     def between(self, low: float, high: float) -> np.ndarray:
         """The rows above `low`, up to and including `high`."""
-        return self.rows[slice(*np.searchsorted(self.values, [low, high], "right"))]
+        return self.rows[slice(*self.values.searchsorted([low, high], "right"))]
 
 
 def fit_scale(column: np.ndarray, outcomes: Outcomes, how: Scaling) -> tuple[Scale, list[float]]:
@@ -131,13 +134,13 @@ def fit_scale(column: np.ndarray, outcomes: Outcomes, how: Scaling) -> tuple[Sca
     The bulk lies on a line, and the tails keep their order in the last inputs at each end. Where
     that crowds rows which the target tells apart, they are spread out.
     """
-    rows = np.argsort(column)[: np.count_nonzero(~np.isnan(column))]
-    if not len(rows) or column[rows[-1]] - column[rows[0]] < 1e-100:
-        return Scale(float(column[rows[0]]) if len(rows) else 0.0, 0.0), []
-    sentinels = [] if how.linear else find_sentinels(column[rows])
-    ordinary = _Sorted(
-        column, rows[~np.isin(column[rows], sentinels)] if sentinels else rows, outcomes
-    )
+    rows = column.argsort()[: np.count_nonzero(~np.isnan(column))]
+    values = column[rows]
+    if not len(rows) or values[-1] - values[0] < 1e-100:
+        return Scale(float(values[0]) if len(rows) else 0.0, 0.0), []
+    sentinels = [] if how.linear else find_sentinels(values)
+    usual = ~np.isin(values, sentinels) if sentinels else slice(None)
+    ordinary = _Sorted(values[usual], rows[usual], outcomes)
     line, typical = _line(ordinary, how)
     if how.linear:
         return line, []
@@ -162,46 +165,44 @@ def fit_scale(column: np.ndarray, outcomes: Outcomes, how: Scaling) -> tuple[Sca
             points[value] = end
     bent = () if points == straight else tuple((x, round(points[x])) for x in sorted(points))
     scale = Scale(line.centre, line.gain, 0, bent, tuple(missing))
-    gap = int(scale.quantize(np.array([typical]), lowest)[0])
-    return msgspec.structs.replace(scale, gap=gap), sentinels
+    gap = scale.quantize(np.array([typical]), lowest).item()
+    return (msgspec.structs.replace(scale, gap=gap) if gap else scale), sentinels
 
 
 def find_sentinels(ordered: np.ndarray) -> list[float]:
     """The two lowest and two highest values, where they repeat and lie far from all the others."""
-    firsts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
-    distinct, counts = ordered[firsts], np.diff(firsts, append=len(ordered))
+    distinct = ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])]
     if len(distinct) < FEWEST_VALUES + 2:
         return []
-
-    def distances(others: np.ndarray) -> np.ndarray:
-        return np.maximum(others[0] - distinct, distinct - others[-1]) / (others[-1] - others[0])
-
     outer = 2 if len(distinct) >= 2 * FEWEST_VALUES else 1
-    with np.errstate(over="ignore"):
-        rough = distances(distinct[outer:-outer])
-        # Of the outer values, those that are near count among the others.
-        far = distances(distinct[rough <= SENTINEL_DISTANCE])
-    found = np.flatnonzero((counts > 1) & (far > SENTINEL_DISTANCE))
-    return distinct[found[np.argsort(far[found])]].tolist()  # the nearest first
+    ends = distinct[: outer + 1].tolist() + distinct[-outer - 1 :].tolist()
+
+    def distances(low: float, high: float) -> dict[float, float]:
+        return {x: max(low - x, x - high) / (high - low) for x in ends}
+
+    # Of the outer values, those that are near count among the others.
+    rough = distances(ends[outer], ends[-outer - 1])
+    near = [x for x in ends if rough[x] <= SENTINEL_DISTANCE]
+    far = distances(near[0], near[-1])
+    found = (x for x in ends if far[x] > SENTINEL_DISTANCE and np.sum(ordered == x) > 1)
+    return sorted(found, key=far.__getitem__)  # the nearest first
 
 
 def _line(column: _Sorted, how: Scaling) -> tuple[Scale, float]:
     """The line through the bulk, and the bulk's mean."""
-    values, (low, lower, upper, high) = (
-        column.values,
-        column.quantiles([TAIL, 0.25, 0.75, 1 - TAIL]),
-    )
+    values, (low, high) = column.values, column.bulk
+    least, most = float(values[0]), float(values[-1])
     # With no width, the rare values are all that the column has to say.
     bulk = values.clip(2 * low - high, 2 * high - low) if high > low else values
     mean = float(bulk @ column.weights)
     if not how.bipolar:
-        return Scale(float(values[0]), FULL_SCALE / float(values[-1] - values[0])), mean
+        return Scale(least, FULL_SCALE / (most - least)), mean
     deviation = math.sqrt(np.square(bulk - mean) @ column.weights)
-    as_bell = how.bell_spread * min(deviation, (upper - lower) / BELL_QUARTILES)
-    reach = max(how.spread * deviation, as_bell)
-    reach = min(reach, max(mean - bulk[0], bulk[-1] - mean))
-    farthest = max(mean - values[0], values[-1] - mean)
-    two_valued = values[-len(column.between(values[0], np.inf))] == values[-1]
+    quartiles = column.eighths[6] - column.eighths[2]
+    as_bell = how.bell_spread * min(deviation, quartiles / BELL_QUARTILES)
+    reach = min(max(how.spread * deviation, as_bell), max(mean - bulk[0], bulk[-1] - mean))
+    farthest = max(mean - least, most - mean)
+    two_valued = values[values.searchsorted(least, "right")] == most
     if two_valued or farthest <= how.stretch * reach or reach < 1e-200:
         reach = farthest
     return Scale(mean, FULL_SCALE / float(reach * how.headroom)), mean
@@ -212,7 +213,7 @@ def _with_tails(line: Scale, column: _Sorted, straight: dict[float, float]) -> d
     points: dict[float, float] = {}
     for sign, end in ((-1, min(straight)), (1, max(straight))):
         outwards, knee = sign * column.values[::sign], line.centre + sign * KNEE / line.gain
-        tail = outwards[np.searchsorted(outwards, sign * knee, "right") :]
+        tail = outwards[outwards.searchsorted(sign * knee, "right") :]
         if not len(tail) or (tail[-1] - sign * end) * line.gain < 0.5:
             points[end] = sign * FULL_SCALE
             continue
@@ -228,21 +229,19 @@ def _spread_out(
     points: dict[float, float], column: _Sorted, outcomes: Outcomes, lowest: int
 ) -> dict[float, float]:
     """If the target changes among crowded rows, go halfway to giving all rows equal room."""
-    shares = np.linspace(0, 1, 9)
-    eighths, corners = column.quantiles(shares), sorted(points)
+    eighths, corners = column.eighths, sorted(points)
     heights = [points[x] for x in corners]
-    inputs = np.interp(eighths, corners, heights)
+    inputs = np.interp(eighths, corners, heights).tolist()
     narrow = CROWDED * (FULL_SCALE - lowest) / (2 * FULL_SCALE)
-    crowded = np.flatnonzero((inputs[2:] - inputs[:-2] < narrow) & (eighths[2:] > eighths[:-2]))
+    crowded = (eighths[n : n + 3] for n in range(7) if inputs[n + 2] - inputs[n] < narrow)
     if not any(
-        outcomes.differ(
-            column.between(*eighths[n : n + 2]), column.between(*eighths[n + 1 : n + 3])
-        )
-        for n in crowded
+        outcomes.differ(column.between(low, middle), column.between(middle, high))
+        for low, middle, high in crowded
+        if low < middle < high
     ):
         return points
     distinct, where = np.unique(eighths, return_inverse=True)
-    even = lowest + (FULL_SCALE - lowest) * np.bincount(where, shares) / np.bincount(where)
+    even = lowest + (FULL_SCALE - lowest) * np.bincount(where, _EIGHTHS) / np.bincount(where)
     values = np.union1d(distinct, corners)
     halfway = (np.interp(values, corners, heights) + np.interp(values, distinct, even)) / 2
     return dict(zip(values.tolist(), halfway.tolist(), strict=True))

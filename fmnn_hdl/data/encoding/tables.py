@@ -41,7 +41,7 @@ class TableEncoding(BaseEncoding, frozen=True, tag="table"):
         columns, gaps = [], []
         for scale, column in zip(self.scales, values, strict=True):
             columns.append(scale.quantize(column, self.lowest))
-            gaps.append(np.flatnonzero(np.isnan(column) if self.differences else []))
+            gaps += [np.isnan(column)] if self.differences else []
         columns += [difference.of(columns, gaps) for difference in self.differences]
         return np.ascontiguousarray(np.array(columns).T)
 

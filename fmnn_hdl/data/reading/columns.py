@@ -20,15 +20,16 @@ class Words(NamedTuple):
 
     @classmethod
     def of(cls, column: Column) -> "Words":
-        repeats: int | np.ndarray
-        if isinstance(column, np.ndarray):
-            column = column.astype(str) if column.dtype.kind in "SM" else column
-            cells, repeats = [x if type(x) is str else _text(x) for x in column.tolist()], 1
-        else:
+        repeats: int | np.ndarray = 1
+        if not isinstance(column, np.ndarray):
             lengths, runs = column.rle().struct.unnest()  # a stream's labels come in long runs
-            cells, repeats = runs.cast(str).fill_null("").to_list(), lengths.to_numpy()
+            cells, repeats = runs.cast(str).to_list(), lengths.to_numpy()
+        elif column.dtype == object:  # in which True and 1 would be one key
+            cells = [x if type(x) is str else _text(x) for x in column.tolist()]
+        else:
+            cells = (column.astype(str) if column.dtype.kind in "SM" else column).tolist()
         texts: dict[str, int] = {}
-        code = {x: texts.setdefault(unguarded(x.strip()), len(texts)) for x in dict.fromkeys(cells)}
+        code = {x: texts.setdefault(_text(x), len(texts)) for x in dict.fromkeys(cells)}
         codes = np.fromiter(map(code.__getitem__, cells), np.int32, len(cells))
         return cls(list(texts), np.repeat(codes, repeats))
 
@@ -39,7 +40,7 @@ class Words(NamedTuple):
 def _text(cell: object) -> str:
     if isinstance(cell, float | np.floating):
         return "" if cell != cell else str(cell + 0).removesuffix(".0")
-    return "" if cell is None else str(cell)
+    return "" if cell is None else unguarded(str(cell).strip())
 
 
 def plain_numbers(column: Column, mark: str) -> tuple[np.ndarray, np.ndarray]:

@@ -197,9 +197,11 @@ class Table:
         return self._once(("words", name), lambda: Words.of(self.columns[name]))
 
     def _once(self, key: object, read: Callable[[], Any]) -> Any:
-        found = self._read.get(key) or read()
-        is_small = len(self) * len(self.columns) <= _MOST_KEPT
-        return self._read.setdefault(key, found) if is_small else found
+        if (found := self._read.get(key)) is None:
+            found = read()
+            if len(self) * len(self.columns) <= _MOST_KEPT:
+                self._read[key] = found
+        return found
 
     def numbers(self, name: str, advice: str = "") -> np.ndarray:
         """Return a column as finite numbers, with NaN for a gap. Anything else is an error."""
@@ -207,7 +209,7 @@ class Table:
         if len(strays):
             problem = f"{quoted(self.cell(name, strays[0]))} is not a plain number."
             raise self.fault(name, strays[0], f"{problem} Correct it{advice}.")
-        for row in np.flatnonzero(np.abs(values) > LARGEST)[:1].tolist():
+        for row in (np.abs(values) > LARGEST).nonzero()[0].tolist():
             problem = f"{quoted(self.cell(name, row))} is infinite or beyond ±{LARGEST:g}."
             raise self.fault(name, row, f"{problem} Correct it, or leave the cell empty.")
         return values

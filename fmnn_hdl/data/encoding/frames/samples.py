@@ -5,11 +5,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from fmnn_hdl.data.encoding.scaling import Scale
+from fmnn_hdl.data.encoding.scaling import RAW, Scale
 from fmnn_hdl.frame_spec import SAMPLE_BITS, FrameSpec
 
 LIMIT = 1 << SAMPLE_BITS - 1
-RAW = Scale(0.0, 1.0)
 LONGEST_CLIP = 4  # frames; a longer recording is a stream
 GLITCH = 64  # a value this many times farther out than 99% of the others does not set the gain
 
