@@ -38,12 +38,14 @@ _LONG_AGO = -1 << 20  # a tick
 @inlined
 def _clear(rule: Rule, state: State, sample: np.ndarray) -> None:
     live = 0
-    for column in range(rule.inputs):  # with no branch to mispredict
-        value = np.int8(sample[np.uintp(column)])
-        state.values[np.uintp(live)], state.live[np.uintp(live + 1)] = value, column
-        live += value != 0
+    for column in range(0, rule.inputs, 2):  # with no branch to mispredict
+        even = np.int8(sample[np.uintp(column)])
+        odd = np.int8(sample[np.uintp(column + 1)]) if column + 1 < rule.inputs else 0
+        state.values[np.uintp(2 * live)], state.values[np.uintp(2 * live + 1)] = even, odd
+        state.live[np.uintp(live + 1)] = column // 2
+        live += even | odd != 0
     state.live[0] = live
-    for first in range(0, live, LANES):
+    for first in range(0, 2 * live, LANES):
         store(state.encoders, first, spread(64))
     for unit in range(0, rule.units, LANES):
         store(state.leads, unit, spread(0))

@@ -11,6 +11,7 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import types
+from numba.core.cgutils import unpack_tuple
 from numba.extending import intrinsic, lower_cast, models, overload, register_model
 
 # Wider vectors than the processor's would waste work on narrow layers, and overflow its registers.
@@ -86,7 +87,7 @@ def spread_at(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def spread_pair(_: Any, array: Any, index: Any) -> Any:
-    """`array[index]` and the next value, over and over. Unlike `spread_at` it takes no shuffle."""
+    """`array[index]` and the next value, over and over, with no bounds check."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pair = ir.VectorType(_LANE, 2).as_pointer()
@@ -109,15 +110,36 @@ def _store_vector(context: Any, builder: Any, signature: Any, args: Any, value: 
     return context.get_dummy_value()
 
 
+def _doubling(first: int) -> Any:
+    @intrinsic
+    def doubled(_: Any, four: Any) -> Any:
+        """Half of the lanes of each of four vectors, from `first` on, each twice over."""
+
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            lanes = [first + lane // 2 for lane in range(LANES)]
+            halves = [_picked(builder, v, v, lanes) for v in unpack_tuple(builder, args[0])]
+            return context.make_tuple(builder, four, halves)
+
+        return four(four), emit
+
+    return doubled
+
+
+lower_doubled, upper_doubled = _doubling(0), _doubling(LANES // 2)
+
+
 @intrinsic
-def store_pairs(_: Any, array: Any, start: Any, value: Any) -> Any:
-    """Write each lane twice, to `array[start:start + 2 * LANES]`."""
+def pair_sums(_: Any, lower: Any, upper: Any) -> Any:
+    """Add neighbouring lanes, so that two tuples of vectors become the halves of one."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        doubled = _picked(builder, args[2], args[2], (lane // 2 for lane in range(2 * LANES)))
-        return _store_vector(context, builder, signature, args, doubled)
+        sums = [
+            builder.add(*(_picked(builder, *both, range(odd, 2 * LANES, 2)) for odd in (0, 1)))
+            for both in zip(*(unpack_tuple(builder, each) for each in args), strict=True)
+        ]
+        return context.make_tuple(builder, lower, sums)
 
-    return (types.void(array, types.intp, _lanes), emit) if array.dtype == types.int16 else None
+    return lower(lower, upper), emit
 
 
 @intrinsic
@@ -140,7 +162,7 @@ def store_totals(_: Any, array: Any, start: Any, four: Any) -> Any:
             )
             return builder.add(*(_picked(builder, left, right, lanes) for lanes in halves))
 
-        a, b, c, d = (builder.extract_value(args[2], number) for number in range(4))
+        a, b, c, d = unpack_tuple(builder, args[2])
         total = merged(merged(a, b, 1), merged(c, d, 1), 2)
         while (count := total.type.count) > 4:
             halves = range(count // 2), range(count // 2, count)

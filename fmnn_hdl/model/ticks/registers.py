@@ -58,10 +58,10 @@ class State(NamedTuple):
     weights: np.ndarray
     lfsr: np.ndarray
     phases: np.ndarray
-    live: np.ndarray  # how many inputs are not zero, and then which
+    live: np.ndarray  # how many pairs of inputs are not both zero, and then which
     values: np.ndarray  # of those inputs
     encoders: np.ndarray  # their phases
-    arrivals: np.ndarray  # their pulses in this block, each twice over for `spread_pair`
+    arrivals: np.ndarray  # their pulses in this block
     partial_counts: np.ndarray  # by neuron of one group of lanes, and tick of this block
     real: np.ndarray  # 1 for each unit that is not padding
     levels: np.ndarray  # of the teachers
@@ -88,15 +88,17 @@ def padded(count: int) -> int:
 def weight_places(spec: NetworkSpec) -> tuple[np.ndarray, list[int]]:
     """Where each weight is kept; and where each layer begins, and the last one ends.
 
-    A layer has its biases first. Then the first layer has a row of neurons for each input, so that
-    inputs of zero can be skipped. The others have a row of sources for each neuron, which fills the
+    A layer has its biases first. Then the first layer has a row of neurons for each pair of inputs,
+    with a neuron's two weights side by side: so pairs of zeros can be skipped, and half as many
+    neurons fill the lanes. The other layers have a row of sources for each neuron, which fills the
     lanes however few the neurons are.
     """
     places, starts = [], [0]
     for layer, (fan_in, neurons) in enumerate(spec.layers):
         neuron, source = np.ogrid[:neurons, : fan_in - 1]
         if layer == 0:
-            rows, size = source * padded(neurons) + neuron, (fan_in - 1) * padded(neurons)
+            rows = 2 * (source // 2 * padded(neurons) + neuron) + source % 2
+            size = 2 * (fan_in // 2) * padded(neurons)
         else:
             rows, size = neuron * padded(fan_in - 1) + source, neurons * padded(fan_in - 1)
         places.append(starts[-1] + np.hstack([padded(neurons) + rows, neuron]).ravel())
@@ -153,9 +155,9 @@ def new_state(rule: Rule, weights: np.ndarray | None = None) -> State:
         lfsr=np.ones(1, np.intp),
         phases=_zeros(rule.places[-1]),
         live=np.zeros(inputs + 2, np.uint32),
-        values=_zeros(inputs + 1),
+        values=_zeros(inputs + 2),
         encoders=_zeros(inputs),
-        arrivals=_zeros(2 * BLOCK * inputs),
+        arrivals=_zeros(BLOCK * inputs),
         partial_counts=_zeros(BLOCK * LANES),
         real=real,
         levels=_zeros(units),

@@ -20,7 +20,9 @@ from fmnn_hdl.model.ticks.lanes import (
     spread_at,
     spread_pair,
     store,
-    store_pairs,
+    lower_doubled,
+    upper_doubled,
+    pair_sums,
     store_totals,
 )
 from fmnn_hdl.model.ticks.registers import BLOCK, Rule, State, place
@@ -44,6 +46,12 @@ def _set_phases(rule: Rule, state: State, at: int, pulses: Any) -> None:
 
 
 @inlined
+def _row(rule: Rule, state: State, number: int) -> int:
+    """Where the synapses of a live pair of inputs begin."""
+    return (2 * state.live[np.uintp(number + 1)] + 1) * rule.starts[1]
+
+
+@inlined
 def start_phases(rule: Rule, state: State, layer: int, ticks: int) -> None:
     """Set a layer's phases to what they are after `ticks`, with its sources' pulses tallied."""
     first, width = rule.places[layer], rule.starts[layer + 1] - rule.starts[layer]
@@ -52,9 +60,9 @@ def start_phases(rule: Rule, state: State, layer: int, ticks: int) -> None:
     if layer == 0:
         for number in range(state.live[0]):
             # A negative input runs the phase backwards here, from the mirror image of the start.
-            phase = spread(_HALF_TURN - (state.values[np.uintp(number)] < 0))
-            row = (state.live[np.uintp(number + 1)] + 1) * width
-            for at in range(row, row + width, LANES):
+            phase = _HALF_TURN - (spread(0) > spread_pair(state.values, 2 * number))
+            row = _row(rule, state, number)
+            for at in range(row, row + 2 * rule.neurons[0], LANES):
                 store(state.phases, at, phase)
     else:
         at = first + width
@@ -103,17 +111,17 @@ def run_biases(rule: Rule, state: State, at: int, deltas: Any) -> Any:
 @inlined
 def encode(state: State) -> None:
     """Work out the live inputs' pulses for the next block."""
-    for first in range(0, state.live[0], LANES):
+    for first in range(0, 2 * state.live[0], LANES):
         phase, value = load(state.encoders, first), load(state.values, first)
         for step in range(BLOCK):
-            store_pairs(state.arrivals, step * 2 * len(state.encoders) + 2 * first, phase >> 7)
+            store(state.arrivals, step * len(state.encoders) + first, phase >> 7)
             phase = (phase & 127) + value
         store(state.encoders, first, phase)
 
 
 @inlined
 def _arrivals(state: State, number: int) -> Any:
-    arrivals, at, step = state.arrivals, 2 * number, 2 * len(state.encoders)
+    arrivals, at, step = state.arrivals, 2 * number, len(state.encoders)
     return (
         spread_pair(arrivals, at),
         spread_pair(arrivals, at + step),
@@ -123,18 +131,26 @@ def _arrivals(state: State, number: int) -> Any:
 
 
 @inlined
-def run_inputs(rule: Rule, state: State, lane: int, deltas: Any) -> Any:
-    """Run the synapses from the live inputs to the first layer's neurons from `lane` on."""
-    counts, width = (spread(0), spread(0), spread(0), spread(0)), rule.starts[1]
+def _run_pairs(rule: Rule, state: State, lane: int, deltas: Any) -> Any:
+    counts = spread(0), spread(0), spread(0), spread(0)
     if set_lanes(deltas[0] | deltas[1] | deltas[2] | deltas[3]):
         for number in range(state.live[0]):
-            at = (state.live[np.uintp(number + 1)] + 1) * width + lane
+            at = _row(rule, state, number) + lane
             counts = added(counts, _learning(rule, state, at, _arrivals(state, number), deltas)[0])
     else:
         for number in range(state.live[0]):
-            at = (state.live[np.uintp(number + 1)] + 1) * width + lane
+            at = _row(rule, state, number) + lane
             counts = added(counts, _steady(rule, state, at, _arrivals(state, number)))
     return counts
+
+
+@inlined
+def run_inputs(rule: Rule, state: State, lane: int, deltas: Any) -> Any:
+    """Run the synapses from the live inputs to the first layer's neurons from `lane` on."""
+    lower = upper = _run_pairs(rule, state, 2 * lane, lower_doubled(deltas))
+    if lane + LANES // 2 < rule.neurons[0]:
+        upper = _run_pairs(rule, state, 2 * lane + LANES, upper_doubled(deltas))
+    return pair_sums(lower, upper)
 
 
 @inlined
