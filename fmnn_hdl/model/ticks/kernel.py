@@ -21,7 +21,16 @@ from fmnn_hdl.model.ticks.neurons import (
     teach,
     vote,
 )
-from fmnn_hdl.model.ticks.registers import BLOCK, LONG_RING, Rule, State, place
+from fmnn_hdl.model.ticks.registers import (
+    BLOCK,
+    LONG_RING,
+    Rule,
+    State,
+    first_unit,
+    place,
+    top_layer,
+    vectors,
+)
 from fmnn_hdl.model.ticks.synapses import (
     added,
     encode,
@@ -47,7 +56,7 @@ def _clear(rule: Rule, state: State, sample: np.ndarray) -> None:
     state.live[0] = live
     for first in range(0, 2 * live, LANES):
         store(state.encoders, first, spread(64))
-    for unit in range(0, rule.units, LANES):
+    for unit in range(0, first_unit(rule.starts, top_layer(rule.starts) + 1), LANES):
         store(state.leads, unit, spread(0))
         store(state.tallies, unit, spread(0))
         store(state.sums, place(-1, unit, LONG_RING), spread(0))
@@ -57,7 +66,7 @@ def _clear(rule: Rule, state: State, sample: np.ndarray) -> None:
 
 @inlined
 def _set_teachers(rule: Rule, state: State, targets: np.ndarray) -> None:
-    first = rule.starts[-2]
+    first = first_unit(rule.starts, top_layer(rule.starts))
     for output in range(rule.neurons[-1]):
         if rule.first_class < 0:
             level = np.intp(targets[output])
@@ -68,7 +77,7 @@ def _set_teachers(rule: Rule, state: State, targets: np.ndarray) -> None:
 
 @inlined
 def _tally(rule: Rule, state: State, layer: int, start: int, stop: int) -> None:
-    for unit in range(rule.starts[layer], rule.starts[layer + 1], LANES):
+    for unit in vectors(rule, layer):
         tally = load(state.tallies, unit)
         for tick in range(start, stop):
             tally = tally + load(state.pulses, place(tick, unit))
@@ -78,10 +87,10 @@ def _tally(rule: Rule, state: State, layer: int, start: int, stop: int) -> None:
 @inlined
 def _run_layer(rule: Rule, state: State, layer: int, start: int, end: int, erring: bool) -> None:
     """Run one block. Errors may have come if `erring`, and move weights up to the tick `end`."""
-    first, is_output = rule.starts[layer], layer == len(rule.neurons) - 1
+    first, is_output = first_unit(rule.starts, layer), layer == top_layer(rule.starts)
     if layer == 0:
         encode(state)
-    for unit in range(first, rule.starts[layer + 1], LANES):
+    for unit in vectors(rule, layer):
         e0 = e1 = e2 = e3 = spread(0)
         u0 = u1 = u2 = u3 = 1
         if erring and is_output:
@@ -115,7 +124,7 @@ def _run_layer(rule: Rule, state: State, layer: int, start: int, end: int, errin
 @inlined
 def _run(rule: Rule, state: State, top_start: int, end: int, last_delta: int) -> None:
     """Run a block of each layer: the output layer's from `top_start`, and the others' earlier."""
-    top = len(rule.neurons) - 1
+    top = top_layer(rule.starts)
     for layer in range(top + 1):
         lag = BLOCK * (top - layer)
         start, first = top_start - lag, rule.hidden_settle_ticks & -BLOCK if layer == top else 0
@@ -130,7 +139,7 @@ def _run(rule: Rule, state: State, top_start: int, end: int, last_delta: int) ->
 
 @inlined
 def _learn_sample(rule: Rule, state: State, ticks: int, rate: int) -> None:
-    tick, end, lag = rule.settle_ticks, rule.settle_ticks + ticks, BLOCK * (len(rule.neurons) - 1)
+    tick, end, lag = rule.settle_ticks, rule.settle_ticks + ticks, BLOCK * top_layer(rule.starts)
     start, last_delta, erred = 0, _LONG_AGO, False
     while tick < end or start - lag <= min(last_delta + lag, end):
         _run(rule, state, start, end, last_delta)
@@ -161,7 +170,7 @@ def learn(
 @compiled(nogil=True, _nrt=False)
 def predict(rule: Rule, state: State, inputs: np.ndarray, ticks: int, counts: np.ndarray) -> None:
     """Count each row's output pulses over `ticks`, once it has settled."""
-    top, end = len(rule.neurons) - 1, rule.settle_ticks + ticks
+    top, end = top_layer(rule.starts), rule.settle_ticks + ticks
     for row in range(len(inputs)):
         _clear(rule, state, inputs[row])
         for start in range(0, end - FORWARD_DELAY, BLOCK):
@@ -169,4 +178,4 @@ def predict(rule: Rule, state: State, inputs: np.ndarray, ticks: int, counts: np
             known = start + FORWARD_DELAY
             _tally(rule, state, top, max(known, rule.settle_ticks), min(known + BLOCK, end))
         for output in range(rule.neurons[top]):
-            counts[row, output] = state.tallies[rule.starts[top] + output]
+            counts[row, output] = state.tallies[first_unit(rule.starts, top) + output]

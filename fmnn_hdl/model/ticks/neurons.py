@@ -6,7 +6,6 @@ import numpy as np
 
 from fmnn_hdl.model.compiling import inlined
 from fmnn_hdl.model.ticks.lanes import (
-    LANES,
     count_ones,
     least,
     load,
@@ -15,7 +14,15 @@ from fmnn_hdl.model.ticks.lanes import (
     spread,
     store,
 )
-from fmnn_hdl.model.ticks.registers import BLOCK, LONG_RING, Rule, State, place
+from fmnn_hdl.model.ticks.registers import (
+    BLOCK,
+    LONG_RING,
+    Rule,
+    State,
+    place,
+    top_layer,
+    vectors,
+)
 from fmnn_hdl.spec import FORWARD_DELAY, LFSR_BITS, LFSR_TAPS, tap_mask
 
 HIDDEN_OFFSET, UPDATING = range(2)  # the gates of one tick
@@ -30,7 +37,7 @@ def gate(state: State, tick: int, which: int) -> int:
 @inlined
 def vote(rule: Rule, state: State, layer: int, unit: int, start: int, counts: Any) -> None:
     """Fire where more excitatory than inhibitory pulses came within the window."""
-    window, hidden = rule.windows[layer], layer < len(rule.neurons) - 1
+    window, hidden = rule.windows[layer], layer < top_layer(rule.starts)
     earlier, real = load(state.sums, place(start - 1, unit, LONG_RING)), load(state.real, unit)
     fired = load(state.pulses, place(start + FORWARD_DELAY - 1, unit))
     for step in range(BLOCK):
@@ -77,7 +84,7 @@ def teach(rule: Rule, state: State, tick: int, rate: int) -> Any:
     state.gates[gates + np.uintp(UPDATING)] = lfsr & rule.output_slowdown == rule.output_slowdown
     passing, offset = lfsr & rate == rate, lfsr & rule.output_offset == rule.output_offset
     erred = passed = spread(0)
-    for unit in range(rule.starts[len(rule.neurons) - 1], rule.units, LANES):
+    for unit in vectors(rule, top_layer(rule.starts)):
         # Sixteen-bit products wrap, which leaves the phase as it should be.
         level = load(state.levels, unit)
         taught = ((level * (tick - 1) + 128 & 255) + level) >> 8

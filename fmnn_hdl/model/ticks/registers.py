@@ -31,11 +31,10 @@ class Rule(NamedTuple):
 
     inputs: int
     neurons: np.ndarray  # of each layer
-    starts: np.ndarray  # each layer's first unit
+    starts: np.ndarray | None  # see `first_unit`
     places: np.ndarray  # each layer's first weight
     windows: np.ndarray
     thresholds: np.ndarray
-    units: int
     hidden_offset: int  # LFSR masks
     output_offset: int
     output_slowdown: int
@@ -72,6 +71,27 @@ class State(NamedTuple):
     sums: np.ndarray  # long ring: excitatory less inhibitory pulses so far
     errors: np.ndarray  # ring: an output's delta, or the votes on a hidden neuron's error
     gates: np.ndarray  # by tick, as a long ring: the hidden offset, and updating the outputs
+
+
+@inlined
+def first_unit(starts: np.ndarray | None, layer: int) -> int:
+    """Where a layer begins, and the one before it ends.
+
+    Most networks have two layers of one vector each, and then `starts` is None. Numba compiles the
+    kernels apart for that, with no loop over layers or vectors, which saves a third of their time.
+    """
+    return LANES * layer if starts is None else starts[layer]
+
+
+@inlined
+def top_layer(starts: np.ndarray | None) -> int:
+    return 1 if starts is None else len(starts) - 2
+
+
+@inlined
+def vectors(rule: Rule, layer: int) -> range:
+    """The first unit of each of a layer's vectors."""
+    return range(first_unit(rule.starts, layer), first_unit(rule.starts, layer + 1), LANES)
 
 
 @inlined
@@ -115,11 +135,10 @@ def rule_of(spec: NetworkSpec) -> Rule:
     return Rule(
         inputs=spec.inputs,
         neurons=np.array(spec.shape[1:], np.intp),
-        starts=starts,
+        starts=None if len(starts) == 3 and starts[-1] == 2 * LANES else starts,
         places=np.array(weight_places(spec)[1], np.intp),
         windows=np.array(spec.windows, np.intp),
         thresholds=np.array(spec.thresholds, np.int16),
-        units=int(starts[-1]),
         hidden_offset=mask(spec.hidden_offset),
         output_offset=mask(spec.output_offset),
         output_slowdown=tap_mask(SLOWDOWN_TAPS[: spec.output_slowdown]),
@@ -146,10 +165,9 @@ def _zeros(count: int) -> np.ndarray:
 
 def new_state(rule: Rule, weights: np.ndarray | None = None) -> State:
     """Empty registers, which may share another state's weights."""
-    inputs, units = padded(rule.inputs), rule.units
+    inputs, units = padded(rule.inputs), sum(map(padded, rule.neurons))
     real = _zeros(units)
-    for start, neurons in zip(rule.starts, rule.neurons, strict=False):
-        real[start : start + neurons] = 1
+    real[:] = np.concatenate([np.arange(padded(count)) < count for count in rule.neurons])
     return State(
         weights=_zeros(rule.places[-1]) if weights is None else weights,
         lfsr=np.ones(1, np.intp),

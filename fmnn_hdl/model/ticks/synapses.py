@@ -14,18 +14,18 @@ from fmnn_hdl.model.ticks.lanes import (
     least,
     load,
     load_fourths,
+    lower_doubled,
     most,
+    pair_sums,
     set_lanes,
     spread,
     spread_at,
     spread_pair,
     store,
-    lower_doubled,
-    upper_doubled,
-    pair_sums,
     store_totals,
+    upper_doubled,
 )
-from fmnn_hdl.model.ticks.registers import BLOCK, Rule, State, place
+from fmnn_hdl.model.ticks.registers import BLOCK, Rule, State, first_unit, place, vectors
 
 _HALF_TURN = 128
 
@@ -48,13 +48,13 @@ def _set_phases(rule: Rule, state: State, at: int, pulses: Any) -> None:
 @inlined
 def _row(rule: Rule, state: State, number: int) -> int:
     """Where the synapses of a live pair of inputs begin."""
-    return (2 * state.live[np.uintp(number + 1)] + 1) * rule.starts[1]
+    return (2 * state.live[np.uintp(number + 1)] + 1) * first_unit(rule.starts, 1)
 
 
 @inlined
 def start_phases(rule: Rule, state: State, layer: int, ticks: int) -> None:
     """Set a layer's phases to what they are after `ticks`, with its sources' pulses tallied."""
-    first, width = rule.places[layer], rule.starts[layer + 1] - rule.starts[layer]
+    first, width = rule.places[layer], LANES * len(vectors(rule, layer))
     for at in range(first, first + width, LANES):
         _set_phases(rule, state, at, spread(ticks))
     if layer == 0:
@@ -67,7 +67,7 @@ def start_phases(rule: Rule, state: State, layer: int, ticks: int) -> None:
     else:
         at = first + width
         for _ in range(rule.neurons[layer]):
-            for source in range(rule.starts[layer - 1], rule.starts[layer], LANES):
+            for source in vectors(rule, layer - 1):
                 _set_phases(rule, state, at, load(state.tallies, source))
                 at += LANES
 
@@ -182,8 +182,8 @@ def run_neurons_below(
     `erring` has a bit for each of those neurons that has a delta in the ring of errors. `updates`
     is 1 on the ticks on which they move the weights. They vote on the errors below in any case.
     """
-    below, first = rule.starts[layer - 1], rule.starts[layer]
-    at = rule.places[layer] + rule.starts[layer + 1] - first + lane * (first - below)
+    below, first = first_unit(rule.starts, layer - 1), first_unit(rule.starts, layer)
+    at = rule.places[layer] + first_unit(rule.starts, layer + 1) - first + lane * (first - below)
     for neuron in range(min(rule.neurons[layer] - lane, LANES)):
         counts = spread(0), spread(0), spread(0), spread(0)
         if erring >> neuron & 1:
@@ -191,7 +191,7 @@ def run_neurons_below(
                 state.errors, place(start, first + lane) + neuron
             )
             deltas = e0 * updates[0], e1 * updates[1], e2 * updates[2], e3 * updates[3]
-            for source in range(below, first, LANES):
+            for source in vectors(rule, layer - 1):
                 pulses = _rows(state.pulses, place(start, source))
                 more, weights = _learning(rule, state, at, pulses, deltas)
                 counts, at = added(counts, more), at + LANES
@@ -200,7 +200,7 @@ def run_neurons_below(
                     vote = errors[step] * (weights[step] >> 15 | 1)
                     store(state.errors, votes, load(state.errors, votes) + vote)
         else:
-            for source in range(below, first, LANES):
+            for source in vectors(rule, layer - 1):
                 pulses = _rows(state.pulses, place(start, source))
                 counts, at = added(counts, _steady(rule, state, at, pulses)), at + LANES
         store_totals(state.partial_counts, BLOCK * neuron, counts)
