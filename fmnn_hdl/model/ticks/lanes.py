@@ -61,7 +61,8 @@ def store(_: Any, array: Any, start: Any, value: Any) -> Any:
     """Write the lanes to `array[start:start + LANES]`, with no bounds check."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _store_vector(context, builder, signature, args, args[2])
+        builder.store(args[2], _address(context, builder, signature, args), align=2)
+        return context.get_dummy_value()
 
     return (types.void(array, types.intp, _lanes), emit) if array.dtype == types.int16 else None
 
@@ -104,12 +105,6 @@ def _picked(builder: Any, left: Any, right: Any, lanes: Iterable[int]) -> Any:
     return builder.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), len(numbers))(numbers))
 
 
-def _store_vector(context: Any, builder: Any, signature: Any, args: Any, value: Any) -> Any:
-    address = builder.bitcast(_address(context, builder, signature, args), value.type.as_pointer())
-    builder.store(value, address, align=2)
-    return context.get_dummy_value()
-
-
 def _doubling(first: int) -> Any:
     @intrinsic
     def doubled(_: Any, four: Any) -> Any:
@@ -143,8 +138,8 @@ def pair_sums(_: Any, lower: Any, upper: Any) -> Any:
 
 
 @intrinsic
-def store_totals(_: Any, array: Any, start: Any, four: Any) -> Any:
-    """Write the sum of the lanes of each of four vectors to `array[start:start + 4]`."""
+def with_totals(_: Any, totals: Any, lane: Any, four: Any) -> Any:
+    """Four vectors of `totals`, with the sum of all lanes of each of `four` in one `lane`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def merged(left: Any, right: Any, run: int) -> Any:
@@ -167,23 +162,15 @@ def store_totals(_: Any, array: Any, start: Any, four: Any) -> Any:
         while (count := total.type.count) > 4:
             halves = range(count // 2), range(count // 2, count)
             total = builder.add(*(_picked(builder, total, total, lanes) for lanes in halves))
-        return _store_vector(context, builder, signature, args, total)
+        lanes = context.cast(builder, args[1], types.intp, _lanes)
+        here = builder.icmp_signed("==", lanes, _VECTOR(list(range(LANES))))
+        changed = [
+            builder.select(here, _picked(builder, total, total, [number] * LANES), old)
+            for number, old in enumerate(unpack_tuple(builder, args[0]))
+        ]
+        return context.make_tuple(builder, totals, changed)
 
-    return (types.void(array, types.intp, four), emit) if array.dtype == types.int16 else None
-
-
-@intrinsic
-def load_fourths(_: Any, array: Any) -> Any:
-    """Four vectors: `array[0::4]` to `array[3::4]`."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        whole = builder.bitcast(data, ir.VectorType(_LANE, 4 * LANES).as_pointer())
-        loaded = builder.load(whole, align=2)
-        four = [_picked(builder, loaded, loaded, range(n, 4 * LANES, 4)) for n in range(4)]
-        return context.make_tuple(builder, signature.return_type, four)
-
-    return (types.UniTuple(_lanes, 4)(array), emit) if array.dtype == types.int16 else None
+    return totals(totals, types.intp, four), emit
 
 
 @intrinsic

@@ -61,7 +61,6 @@ class State(NamedTuple):
     values: np.ndarray  # of those inputs
     encoders: np.ndarray  # their phases
     arrivals: np.ndarray  # their pulses in this block
-    partial_counts: np.ndarray  # by neuron of one group of lanes, and tick of this block
     real: np.ndarray  # 1 for each unit that is not padding
     levels: np.ndarray  # of the teachers
     leads: np.ndarray  # how far each teacher is ahead, within the slack
@@ -176,7 +175,6 @@ def new_state(rule: Rule, weights: np.ndarray | None = None) -> State:
         values=_zeros(inputs + 2),
         encoders=_zeros(inputs),
         arrivals=_zeros(BLOCK * inputs),
-        partial_counts=_zeros(BLOCK * LANES),
         real=real,
         levels=_zeros(units),
         leads=_zeros(units),

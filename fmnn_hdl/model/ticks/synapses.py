@@ -13,7 +13,6 @@ from fmnn_hdl.model.ticks.lanes import (
     LANES,
     least,
     load,
-    load_fourths,
     lower_doubled,
     most,
     pair_sums,
@@ -22,7 +21,7 @@ from fmnn_hdl.model.ticks.lanes import (
     spread_at,
     spread_pair,
     store,
-    store_totals,
+    with_totals,
     upper_doubled,
 )
 from fmnn_hdl.model.ticks.registers import BLOCK, Rule, State, first_unit, place, vectors
@@ -184,6 +183,7 @@ def run_neurons_below(
     """
     below, first = first_unit(rule.starts, layer - 1), first_unit(rule.starts, layer)
     at = rule.places[layer] + first_unit(rule.starts, layer + 1) - first + lane * (first - below)
+    totals = spread(0), spread(0), spread(0), spread(0)
     for neuron in range(min(rule.neurons[layer] - lane, LANES)):
         counts = spread(0), spread(0), spread(0), spread(0)
         if erring >> neuron & 1:
@@ -203,5 +203,5 @@ def run_neurons_below(
             for source in vectors(rule, layer - 1):
                 pulses = _rows(state.pulses, place(start, source))
                 counts, at = added(counts, _steady(rule, state, at, pulses)), at + LANES
-        store_totals(state.partial_counts, BLOCK * neuron, counts)
-    return load_fourths(state.partial_counts)
+        totals = with_totals(totals, neuron, counts)
+    return totals
