@@ -129,8 +129,8 @@ def pair_sums(_: Any, lower: Any, upper: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         sums = [
-            builder.add(*(_picked(builder, *both, range(odd, 2 * LANES, 2)) for odd in (0, 1)))
-            for both in zip(*(unpack_tuple(builder, each) for each in args), strict=True)
+            builder.add(*(_picked(builder, a, b, range(odd, 2 * LANES, 2)) for odd in (0, 1)))
+            for a, b in zip(*(unpack_tuple(builder, each) for each in args), strict=True)
         ]
         return context.make_tuple(builder, lower, sums)
 

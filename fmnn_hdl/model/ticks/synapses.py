@@ -21,8 +21,8 @@ from fmnn_hdl.model.ticks.lanes import (
     spread_at,
     spread_pair,
     store,
-    with_totals,
     upper_doubled,
+    with_totals,
 )
 from fmnn_hdl.model.ticks.registers import BLOCK, Rule, State, first_unit, place, vectors
 
