@@ -113,6 +113,25 @@ def test_rows_stored_by_command_are_the_ones_presented():
     assert sorted(bench.rows) == [40, 41, 42]
 
 
+@pytest.mark.parametrize("size", [64, 63])
+@pytest.mark.parametrize("columns", [2, 3, 6, 7, 8, 11, 20])
+def test_a_store_of_any_size_can_be_filled_with_rows_of_any_length(columns, size):
+    """In a store of 2^n bytes, the trainer spreads them out."""
+    core, rows, given = StandIn(3), size // columns, []
+    core.spec = NetworkSpec(shape=(columns - 1, 1))
+    trainer = Trainer(core, store=BlockStore(size=size))
+    stored = [command(Op.STORE, byte) for byte in range(rows * columns)]
+    words = [command(Op.REWIND), *stored, *begin_commands(rows, 5), *train_commands(Schedule(rows))]
+
+    async def note(ctx):
+        async for *_, valid, word in ctx.tick().sample(core.commands.valid, core.commands.payload):
+            given.extend([word.data & 255] * (valid and word.op == Op.VALUE))
+
+    simulate(trainer, lambda ctx: exchange(ctx, trainer, words * 2 + words[:1]), background=[note])
+    order = SampleOrder(rows, 5).take(rows).tolist()
+    assert given == [row * columns + column for row in order for column in range(columns)] * 2
+
+
 @pytest.mark.parametrize("schedule", [Schedule(1, 8, 0), Schedule(5, 3, 2), Schedule(3, 1, 7)])
 def test_each_stage_halves_the_rate(schedule):
     bench = Bench(6)

@@ -16,30 +16,21 @@ READ_LATENCY = 2
 
 
 class Store(Block):
-    """`size` bytes behind one port. A byte is on `read_data` two clocks after its address.
+    """`size` bytes behind one port. A byte is on `read_data` two clocks after its address."""
 
-    Members
-    -------
-    addr : In(range(size))
-    write : In(1), write_data : In(8)
-    read_data : Out(8)
-    """
-
-    def __init__(self, *, size: int) -> None:
+    def __init__(self, *, size: int, init: Iterable[int] = ()) -> None:
         check_at_least("a store's size", size, 1)
-        self.size = size
+        self.size, self._init = size, list(init)
+        check_range("the number of a store's first bytes", len(self._init), 0, size)
+        for extreme in (min(self._init, default=0), max(self._init, default=0)):
+            check_range("a stored byte", extreme, -128, 255)
+        # No bytes are in place yet, and every address exists.
+        self.takes_any_order = not self._init and size & size - 1 == 0
         super().__init__(addr=In(range(size)), write=In(1), write_data=In(8), read_data=Out(8))
 
 
 class BlockStore(Store):
     """A `Store` of `size` bytes in block RAM, which begins with the bytes `init` at power-on."""
-
-    def __init__(self, *, size: int, init: Iterable[int] = ()) -> None:
-        super().__init__(size=size)
-        self._init = list(init)
-        check_range("the number of a store's first bytes", len(self._init), 0, size)
-        for extreme in (min(self._init, default=0), max(self._init, default=0)):
-            check_range("a stored byte", extreme, -128, 255)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
