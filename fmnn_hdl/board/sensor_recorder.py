@@ -15,12 +15,12 @@ from fmnn_hdl.gateware.sensors.fifo import DROPPED_BITS
 from fmnn_hdl.gateware.sensors.layout import (
     REPORT_AND_HOLD,
     REPORT_WORDS,
+    Report,
     SensorLayout,
     SensorStatus,
 )
 from fmnn_hdl.gateware.sensors.reader import Health
 from fmnn_hdl.gateware.standalone.layout import RECORD
-from fmnn_hdl.gateware.standalone.report import Report
 
 PATIENCE_SECONDS = 2.0  # a microphone takes a quarter of a second to wake
 WIRING = "Check its 3.3 V supply, its ground and its wires against the pins that `build` printed."

@@ -23,7 +23,7 @@ from fmnn_hdl.gateware.folded.synapse_memory import spram_lanes
 from fmnn_hdl.gateware.link.framing import MIN_DIVISOR
 from fmnn_hdl.gateware.sensors.layout import SensorLayout
 from fmnn_hdl.gateware.sensors.reader import SAMPLE_BITS
-from fmnn_hdl.gateware.standalone.meter import FEWEST_CLOCKS
+from fmnn_hdl.gateware.standalone.layout import FEWEST_CLOCKS
 
 logger = logging.getLogger(__name__)
 

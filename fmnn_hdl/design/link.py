@@ -11,7 +11,7 @@ from fmnn_hdl.gateware.link.framing import MAX_ANSWERS, MAX_COMMANDS, USUAL_ANSW
 from fmnn_hdl.gateware.link.link import Link
 from fmnn_hdl.gateware.link.queue import QUEUED_COMMANDS, RowQueue
 from fmnn_hdl.gateware.link.unpacker import Unpacker
-from fmnn_hdl.gateware.standalone.report import FIXED_WORDS
+from fmnn_hdl.gateware.sensors.layout import FIXED_WORDS
 
 AMPLE_BRAM_BYTES = 1 << 16  # on such a chip, the queue takes too little to cost a network its fit
 _PAIR_CLOCKS = 17  # from the link, through the unpacker and the flash's stage, into the queue

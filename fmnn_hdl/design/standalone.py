@@ -8,9 +8,9 @@ from amaranth.hdl import Module, Shape
 from fmnn_hdl.data.reading.cells import quoted
 from fmnn_hdl.design.stage import Panel, Stage
 from fmnn_hdl.gateware.commands import Core, ExtendedOp, PlainOp
+from fmnn_hdl.gateware.sensors.layout import FIXED_WORDS
 from fmnn_hdl.gateware.standalone.display import INDEX_BITS, AnswerForm, Display, OutputTable
 from fmnn_hdl.gateware.standalone.layout import PinLayout
-from fmnn_hdl.gateware.standalone.report import FIXED_WORDS
 from fmnn_hdl.gateware.standalone.sequencer import Sequencer
 from fmnn_hdl.gateware.standalone.source import Source
 
@@ -52,7 +52,6 @@ class StandaloneStage(Stage):
             core,
             self.source(),
             Display(layout, form, table, flags=self.has_flags),
-            teaches=layout.taught,
             saves=self.saves,
             reports=self.reports,
             normal_seconds=self.normal_seconds,

@@ -1,11 +1,11 @@
 """The weight: an up-down counter."""
 
 from amaranth.hdl import Cat, Module, Signal, Value, signed
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.parts.adders import counted
 from fmnn_hdl.gateware.parts.checks import check_at_least
+from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.pulse import Pulse
 from fmnn_hdl.spec import check_range
 
@@ -27,7 +27,7 @@ def is_far_out(value: Value) -> Value:
     return value[-3:].matches(*_FAR_OUT)
 
 
-class WeightCounter(wiring.Component):
+class WeightCounter(Block):
     """Counts error pulses up and down, and stops short of overflow.
 
     Parameters
@@ -51,14 +51,8 @@ class WeightCounter(wiring.Component):
     def __init__(self, *, width: int, init: int = 0) -> None:
         check_at_least("a weight counter's width", width, 4)
         check_range("a weight counter's first value", init, -1 << width - 1, (1 << width - 1) - 1)
-        super().__init__(
-            {
-                "step": In(Pulse),
-                "spin": In(1),
-                "awake": In(1, init=1),
-                "value": Out(signed(width), init=init),
-            }
-        )
+        value = Out(signed(width), init=init)
+        super().__init__(step=In(Pulse), spin=In(1), awake=In(1, init=1), value=value)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

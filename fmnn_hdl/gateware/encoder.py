@@ -1,16 +1,16 @@
 """From a number to a pulse rate."""
 
 from amaranth.hdl import Module, signed
-from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.parts.checks import check_at_least
+from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.pulse import Pulse
 from fmnn_hdl.gateware.synapse import Synapse
 from fmnn_hdl.spec import INPUT_BITS
 
 
-class Encoder(wiring.Component):
+class Encoder(Block):
     """Evenly spaced pulses at the rate `value / 2**(width - 1)`: a synapse that is always fed.
 
     Parameters
@@ -27,7 +27,7 @@ class Encoder(wiring.Component):
 
     def __init__(self, *, width: int = INPUT_BITS) -> None:
         check_at_least("an encoder's width", width, 2)
-        super().__init__({"value": In(signed(width)), "clear": In(1), "output": Out(Pulse)})
+        super().__init__(value=In(signed(width)), clear=In(1), output=Out(Pulse))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

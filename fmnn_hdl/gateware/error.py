@@ -1,11 +1,12 @@
 """Back-propagation in pulses."""
 
 from amaranth.hdl import Module, Mux, Signal, Value
-from amaranth.lib import data, wiring
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.parts.adders import counted
 from fmnn_hdl.gateware.parts.checks import check_at_least
+from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.parts.tally import Tally, tally_shape
 from fmnn_hdl.gateware.pulse import Pulse, delayed, pulse
 from fmnn_hdl.spec import BACKWARD_DELAY
@@ -38,7 +39,7 @@ def times_slope(error: Pulse, edge: Value, offset: Value, learning: Value) -> Pu
     return pulse(error.fire & (edge | offset) & learning, error.negative)
 
 
-class OutputError(wiring.Component):
+class OutputError(Block):
     """Compares an output with its teacher, with no latency.
 
     Parameters
@@ -57,7 +58,7 @@ class OutputError(wiring.Component):
     def __init__(self, *, slack: int = 0) -> None:
         check_at_least("the slack", slack, 0)
         self._slack = slack
-        super().__init__({"taught": In(1), "fired": In(1), "learning": In(1), "error": Out(Pulse)})
+        super().__init__(taught=In(1), fired=In(1), learning=In(1), error=Out(Pulse))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -69,7 +70,7 @@ class OutputError(wiring.Component):
         return m
 
 
-class HiddenError(wiring.Component):
+class HiddenError(Block):
     """A hidden neuron's error: the vote of the errors above it, `BACKWARD_DELAY` clocks later.
 
     Parameters
@@ -84,7 +85,7 @@ class HiddenError(wiring.Component):
 
     def __init__(self, *, fan_out: int) -> None:
         check_at_least("a neuron's fan-out", fan_out, 1)
-        super().__init__({"above": In(data.ArrayLayout(Pulse, fan_out)), "error": Out(Pulse)})
+        super().__init__(above=In(data.ArrayLayout(Pulse, fan_out)), error=Out(Pulse))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

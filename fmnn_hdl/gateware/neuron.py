@@ -6,6 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.parts.adders import reached
 from fmnn_hdl.gateware.parts.checks import check_at_least
+from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.parts.tally import Tally
 from fmnn_hdl.gateware.pulse import Pulse, delayed, opposite
 from fmnn_hdl.gateware.window import Window
@@ -35,14 +36,14 @@ def integrated(against: Value, count: Value, *, linear: Value | int = 1) -> Valu
     return total[1 : 1 + len(against)].as_signed()
 
 
-class Neurons(wiring.Component):
+class Neurons(Block):
     """The ports that every kind of neuron has, so that one fits in another's place."""
 
     def __init__(self, *, fan_in: int, neurons: int = 1, **more: wiring.Member) -> None:
         check_at_least("a neuron's fan-in", fan_in, 1)
         check_at_least("the number of neurons", neurons, 1)
         inputs = data.ArrayLayout(data.ArrayLayout(Pulse, fan_in), neurons)
-        super().__init__({"inputs": In(inputs), "clear": In(1), "outputs": Out(neurons)} | more)
+        super().__init__(inputs=In(inputs), clear=In(1), outputs=Out(neurons), **more)
 
     def _tallies(self, m: Module, max_latency: int) -> list[Tally]:
         """Each neuron's votes against, which make "strictly more in favour" a mere sign bit."""
@@ -94,9 +95,8 @@ class VotingNeurons(Neurons):
         check_at_least("a neuron's window", window, 1)
         check_band(band, dither)
         self._fan_in, self._window, self._band, self._dither = fan_in, window, band, dither
-        super().__init__(
-            fan_in=fan_in, neurons=neurons, **{"in_band": Out(neurons)} if band else {}
-        )
+        more = {"in_band": Out(neurons)} if band else {}
+        super().__init__(fan_in=fan_in, neurons=neurons, **more)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()

@@ -3,9 +3,9 @@
 from typing import Self
 
 from amaranth.hdl import Cat, Const, Module, Signal, Value
-from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib.wiring import In
 
+from fmnn_hdl.gateware.parts.ports import Block, wires_out
 from fmnn_hdl.spec import (
     LFSR_BITS,
     LFSR_TAPS,
@@ -20,7 +20,7 @@ from fmnn_hdl.spec import (
 )
 
 
-class RandomPulses(wiring.Component):
+class RandomPulses(Block):
     """The pulses that offset the derivative and those that set the learning rate.
 
     The outputs are registered: they show the LFSR of the tick before.
@@ -56,17 +56,12 @@ class RandomPulses(wiring.Component):
         check_range("output_slowdown", output_slowdown, 0, len(SLOWDOWN_TAPS))
         self._halvings = hidden_offset, output_offset, output_slowdown
         super().__init__(
-            {
-                "seed": In(SEED_BITS),
-                "restart": In(1),
-                "tick": In(1, init=1),
-                "step": In(1),
-                "rate": In(range(SLOWEST_RATE + 1)),
-                "hidden": Out(1),
-                "output": Out(1),
-                "passing": Out(1),
-                "updating": Out(1),
-            }
+            seed=In(SEED_BITS),
+            restart=In(1),
+            tick=In(1, init=1),
+            step=In(1),
+            rate=In(range(SLOWEST_RATE + 1)),
+            **wires_out("hidden", "output", "passing", "updating"),
         )
 
     @classmethod
@@ -93,12 +88,9 @@ class RandomPulses(wiring.Component):
         unused = Cat(self.rate.matches(*range(halvings + 1)) for halvings in range(SLOWEST_RATE))
         with m.If(self.tick):
             m.d.sync += self.passing.eq((bits(RATE_TAPS) | unused).all())
-        ports = (
-            (self.hidden, OFFSET_TAPS),
-            (self.output, OFFSET_TAPS),
-            (self.updating, SLOWDOWN_TAPS),
-        )
-        for (port, taps), halvings in zip(ports, self._halvings, strict=True):
+        ports = self.hidden, self.output, self.updating
+        sources = OFFSET_TAPS, OFFSET_TAPS, SLOWDOWN_TAPS
+        for port, taps, halvings in zip(ports, sources, self._halvings, strict=True):
             if halvings:
                 with m.If(self.tick):
                     m.d.sync += port.eq(bits(taps[:halvings]).all())

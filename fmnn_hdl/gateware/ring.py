@@ -16,7 +16,7 @@ from fmnn_hdl.gateware.offset import RandomPulses
 from fmnn_hdl.gateware.parts.adders import counted
 from fmnn_hdl.gateware.parts.datapath import DatapathSignature
 from fmnn_hdl.gateware.parts.tally import tally_shape
-from fmnn_hdl.gateware.pulse import Pulse, addend, opposite, product, pulse
+from fmnn_hdl.gateware.pulse import Pulse, addend, kept, opposite, product, pulse
 from fmnn_hdl.gateware.synapse import ddfs, half_turn
 from fmnn_hdl.spec import (
     BACKWARD_DELAY,
@@ -81,10 +81,8 @@ class RingDatapath(wiring.Component):
     ) -> None:
         self._spec, self._weights, self._learns = spec, spec.checked_weights(weights), learns
         self._position = Signal(range(spec.synapses), reset_less=True, name="position")
-        self._lap_ends, self._idle = (
-            self._position == spec.synapses - 1,
-            Signal(init=1, name="idle"),
-        )
+        self._lap_ends = self._position == spec.synapses - 1
+        self._idle = Signal(init=1, name="idle")
         # The sample's ticks so far. Its low bits wrap, for the dither, and its top bit stays set.
         longest = max(*spec.windows, FORWARD_DELAY, len(spec.thresholds))
         longest = max(longest, spec.linear_output * spec.hidden_settle_ticks)
@@ -266,14 +264,12 @@ class RingDatapath(wiring.Component):
         spec, tick = self._spec, self.ticks.payload
         any_turn = Cat(turns).any()
         if spec.classifies:
-            label = Signal(spec.class_bits, reset_less=True)
-            with m.If(self.load & (self.column == spec.inputs)):
-                m.d.sync += label.eq(self.value)
+            loading = self.load & (self.column == spec.inputs)
+            label = kept(m, self.value[: spec.class_bits], loading, name="label")
             taught = _chosen(turns, (label == spec.first_class + n for n in range(spec.outputs)))
         else:
-            taught = self._encoded(
-                m, range(spec.inputs, spec.columns), LEVEL_BITS + 1, any_turn
-            ).fire
+            targets = range(spec.inputs, spec.columns)
+            taught = self._encoded(m, targets, LEVEL_BITS + 1, any_turn).fire
         counts = _Delays(m, turns, spec.synapses, "pulses", len(self.count), 1)
         leads = _Delays(m, turns, spec.synapses, "lead", tally_shape(spec.slack), 1)
         error, lead = mismatch(taught, fired, leads.old, spec.slack)

@@ -16,20 +16,12 @@ class StochasticSynapse(wiring.Component):
     """Passes each pulse with probability `|weight| / 255`, with a latency of one clock.
 
     The input is ANDed with random pulses from an 8-bit LFSR that steps on every clock. The members
-    are those of `Synapse`, so either fits in the other's place.
+    are those of a `Synapse` of 9 bits, so either fits in the other's place.
 
     Parameters
     ----------
     seed : int
-        The LFSR's first state, 1 to 255. Synapses with the same seed fire together.
-
-    Members
-    -------
-    input : In(Pulse)
-    weight : In(signed(9))
-    clear : In(1)
-        Start again from `seed`.
-    output : Out(Pulse)
+        The LFSR's state after `clear`, 1 to 255. Synapses with the same seed fire together.
     """
 
     def __init__(self, *, seed: int = 1) -> None:
@@ -58,12 +50,6 @@ class StochasticNeurons(Neurons):
     fan_in : int
         Synapses of each neuron.
     neurons : int
-
-    Members
-    -------
-    inputs : In(ArrayLayout(ArrayLayout(Pulse, fan_in), neurons))
-    clear : In(1)
-    outputs : Out(neurons)
     """
 
     LATENCY = 1

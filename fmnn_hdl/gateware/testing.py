@@ -194,9 +194,8 @@ def _row(spec: NetworkSpec, inputs: list[Any], targets: list[Any]) -> list[int]:
     if len(inputs) != spec.inputs:
         raise UserError(f"this network takes {spec.inputs} inputs, not {len(inputs)}")
     if len(targets) not in (0, taught := spec.columns - spec.inputs):
-        raise UserError(
-            f"this network takes {taught} target{'s' * (taught > 1)}, not {len(targets)}"
-        )
+        plural = "s" * (taught > 1)
+        raise UserError(f"this network takes {taught} target{plural}, not {len(targets)}")
     for value in inputs + targets:
         if value != int(value):
             raise UserError(f"a row holds whole numbers, not {value}: a rate is input / 128")

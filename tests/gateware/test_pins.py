@@ -18,10 +18,10 @@ from fmnn_hdl.frozen.network import FrozenNetwork
 from fmnn_hdl.gateware import CoreSignature, Op, command
 from fmnn_hdl.gateware.commands import ExtendedOp, PlainOp
 from fmnn_hdl.gateware.interface.arbiter import HOLD_SECONDS, RELEASE
+from fmnn_hdl.gateware.sensors.layout import Report
 from fmnn_hdl.gateware.sensors.reader import Health
 from fmnn_hdl.gateware.standalone.layout import RECORD, UNSTEADY
-from fmnn_hdl.gateware.standalone.meter import Meter
-from fmnn_hdl.gateware.standalone.report import Report
+from fmnn_hdl.gateware.standalone.pin_source import PinSource
 from fmnn_hdl.gateware.testing import exchange, simulate
 from tests.board.waveforms import INTERVAL, PERIOD, play, share_of, untrained, waveform
 from tests.designs import on_up5k
@@ -90,17 +90,19 @@ def scaled(network, *features, **changes):
 def test_an_interval_counts_250_pulses_at_full_scale_and_stops_at_255(clock_hz, full_scale):
     shares = np.array([0, 0.1, 0.73, 1, 1.9])
     layout = pins_stage(untrained((5, 1)), False, full_scale_hz=full_scale).layout
-    meter = Meter(layout, clock_hz=clock_hz)
+    source = PinSource(layout, [0] * (5 << 8), clock_hz=clock_hz)
 
     async def bench(ctx):
         speed = PERIOD * full_scale / clock_hz
         for clocks, value in waveform(shares * speed, [], int(1.1 * INTERVAL / speed)):
-            ctx.set(meter.pins, value)
+            ctx.set(source.pins, value)
             await ctx.tick().repeat(clocks)
-        return ctx.get(meter.done), list(ctx.get(meter.readings))
+        assert ctx.get(source.words.valid)
+        ctx.set(source.words.ready, 1)
+        clock = ctx.tick().sample(source.words.payload)
+        return [(await clock.until(source.words.valid))[0] for _ in shares]
 
-    done, readings = simulate(meter, bench)
-    assert done
+    readings = simulate(source, bench)
     assert readings == pytest.approx(np.minimum(250 * shares, 255), abs=1)
 
 
@@ -253,5 +255,5 @@ def test_a_column_that_no_pin_can_carry_is_refused(feature, ranges, message):
 def test_a_full_scale_that_the_clock_cannot_count_is_refused():
     layout = pins_stage(untrained((1, 1)), full_scale_hz=2_000_000).layout
     with pytest.raises(UserError, match="--full-scale 1500000 or less"):
-        Meter(layout, clock_hz=12_000_000)
+        PinSource(layout, [], clock_hz=12_000_000)
     gc.collect()

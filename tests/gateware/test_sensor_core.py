@@ -7,8 +7,8 @@ from fmnn_hdl.build import Plan, SensorOptions
 from fmnn_hdl.design import Target, assemble
 from fmnn_hdl.gateware.commands import Op, PlainOp, command
 from fmnn_hdl.gateware.interface.arbiter import RELEASE
+from fmnn_hdl.gateware.sensors.layout import Report
 from fmnn_hdl.gateware.sensors.reader import Health
-from fmnn_hdl.gateware.standalone.report import Report
 from fmnn_hdl.model.features import frame_features
 from tests.gateware.compiled import CompiledBench
 from tests.gestures import FRAME, HOP, gesture_network, gestures

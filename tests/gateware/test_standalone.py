@@ -29,9 +29,6 @@ class Ticking(Source):
 
     framed = False
 
-    def commands(self):
-        return [(Op.VALUE, self.words.payload[:8])]
-
     def elaborate(self, platform):
         m, clocks = Module(), Signal(2)
         m.d.sync += clocks.eq(clocks + 1)
@@ -44,7 +41,7 @@ def seconds_of(word, prepare, seconds, **options):
     """When the core is given `word`, after `prepare`."""
     core, layout = Sink(), PinLayout(1, 1, 2, False, False, True, 250 * 8)
     display = Display(layout, AnswerForm(0, Shape(), decides=True), None, flags=False)
-    sequencer = Sequencer(core, Ticking({}), display, teaches=True, saves=True, **options)
+    sequencer = Sequencer(core, Ticking({}), display, saves=True, **options)
 
     async def testbench(ctx):
         await prepare(ctx, sequencer)

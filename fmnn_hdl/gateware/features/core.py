@@ -1,13 +1,13 @@
 """A front end that lets any core take raw samples."""
 
 import numpy as np
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Cat, Module, Signal
 
 from fmnn_hdl.frame_spec import FrameSpec
 from fmnn_hdl.gateware.commands import EXTENDED_DATA_BITS, Core, ExtendedOp, Op
 from fmnn_hdl.gateware.features.frame_features import FrameFeatures
 from fmnn_hdl.gateware.interface.forwarder import Forwarder
-from fmnn_hdl.gateware.parts.adders import reached
+from fmnn_hdl.gateware.parts.counters import cycle
 from fmnn_hdl.gateware.parts.memory import read, scratch_memory, write
 from fmnn_hdl.gateware.parts.states import OneHotStates
 from fmnn_hdl.spec import INPUT_BITS
@@ -65,10 +65,15 @@ class FramedCore(Core):
             front.restart.eq(forwarder.taken(ExtendedOp.RESTART)),
         ]
 
+        # Each frame is stored. A feature is read in time, since sending takes two clocks or more.
+        columns, features = len(self.frames.features), front.features
         fresh, sent = Signal(), Signal()
-        feature, last = self._keep_row(m, front, sent)
-        m.d.comb += forwarder.reply_word.eq(fresh)
-        with m.If(front.features.valid):
+        m.submodules.row = row = scratch_memory(INPUT_BITS, columns)
+        column, last = cycle(m, columns, features.valid | sent, name="column")
+        write(m, row, column, features.payload, features.valid)
+        feature = read(m, row, column)
+        m.d.comb += [features.ready.eq(1), forwarder.reply_word.eq(fresh)]
+        with m.If(features.valid):
             m.d.sync += fresh.eq(1)
         with m.Elif(framed | front.restart):
             m.d.sync += fresh.eq(0)
@@ -89,15 +94,3 @@ class FramedCore(Core):
         with states.during("RELEASE"), m.If(front.idle), m.If(forwarder.release()):
             states.go("LISTEN")
         return m
-
-    def _keep_row(self, m: Module, front: FrameFeatures, sent: Value) -> tuple[Value, Value]:
-        """Store each frame. Returns the feature to send next, and whether it is the last."""
-        count, features = len(self.frames.features), front.features
-        m.submodules.row = memory = scratch_memory(INPUT_BITS, count)
-        column = Signal(range(count))
-        last = reached(column, count - 1)
-        with m.If(features.valid | sent):
-            m.d.sync += column.eq(Mux(last, 0, column + 1))
-        m.d.comb += features.ready.eq(1)
-        write(m, memory, column, features.payload, features.valid)
-        return read(m, memory, column), last  # in time, since sending takes two clocks or more

@@ -5,9 +5,9 @@ from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.frame_spec import BACKGROUND_FALL, BACKGROUND_RISE, JUMP, LOGARITHM_BITS, FrameSpec
 from fmnn_hdl.gateware.parts.adders import reached
-from fmnn_hdl.gateware.parts.counters import count
+from fmnn_hdl.gateware.parts.counters import count, cycle
 from fmnn_hdl.gateware.parts.ports import Block, wires_in
-from fmnn_hdl.gateware.pulse import delayed
+from fmnn_hdl.gateware.pulse import delayed, kept
 
 
 class OnsetDetector(Block):
@@ -30,11 +30,13 @@ class OnsetDetector(Block):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        onset, loudness, row = self._onset, self.loudness, Signal(range(self._onset.block))
-        m.d.comb += self.ends_block.eq(reached(row, onset.block - 1))
+        onset, loudness = self._onset, self.loudness
+        _, last_row = cycle(m, onset.block, self.next_row, name="row")
+        m.d.comb += self.ends_block.eq(last_row)
         count(m, self.total, self.add, clear=self.judge, by=self.magnitude)
 
-        background, opening = (Signal(LOGARITHM_BITS, name=n) for n in ("background", "opening"))
+        background = Signal(LOGARITHM_BITS)
+        opening = kept(m, self.loudest, self.early, name="opening")
         quiet = Signal(range(self._pause + 1), init=self._pause)
         first, active = Signal(init=1), Signal()
         excess, paused = loudness - background, reached(quiet, self._pause)
@@ -57,10 +59,8 @@ class OnsetDetector(Block):
                     self.begins.eq(1),
                     background.eq(Mux(first, loudness, background + step)),
                 ]
-        with m.If(self.early):
-            m.d.sync += opening.eq(self.loudest)
         with m.If(self.next_row):
-            m.d.sync += [row.eq(Mux(self.ends_block, 0, row + 1)), self.begins.eq(0)]
+            m.d.sync += self.begins.eq(0)
             with m.If(self.begins | self.completes):
                 m.d.sync += [self.loudest.eq(0), active.eq(active & self.begins)]
         return m

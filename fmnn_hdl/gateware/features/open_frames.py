@@ -4,6 +4,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.frame_spec import FrameSpec
+from fmnn_hdl.gateware.parts.counters import cycle
 from fmnn_hdl.gateware.parts.ports import Block
 
 
@@ -31,13 +32,11 @@ class OpenFrames(Block):
         m = Module()
         spec, last_bank = self._spec, self._spec.open_frames - 1
         oldest_age = last_bank * spec.hop
-        row = Signal(range(spec.hop))  # in the newest frame
+        row, last_row = cycle(m, spec.hop, self.next_row, name="row")  # in the newest frame
         age = Signal(range(oldest_age + 1), init=oldest_age)  # rows by which the visited one leads
         filled = Signal(init=last_bank == 0)  # the oldest frame began within this recording
 
-        hops = self.next_row & (row == spec.hop - 1)
-        with m.If(self.next_row):
-            m.d.sync += row.eq(Mux(hops, 0, row + 1))
+        hops = self.next_row & last_row
         with m.If(self.next_frame):
             m.d.sync += age.eq(Mux(self.newest, oldest_age, age - spec.hop))
         with m.If(self.next_frame | hops):

@@ -2,7 +2,9 @@
 
 import math
 
-from amaranth.hdl import Module, Signal, Value, ValueLike
+from amaranth.hdl import Module, Mux, Signal, Value, ValueLike
+
+from fmnn_hdl.gateware.parts.adders import reached
 
 _STEP_BITS = 11  # keeps the rate within 0.05%
 
@@ -16,6 +18,15 @@ def count(m: Module, counter: Signal, step: ValueLike, clear: ValueLike, by: Val
         m.d.sync += counter.eq(counter.init)
     with m.Elif(step):
         m.d.sync += counter.eq(counter + by)
+
+
+def cycle(m: Module, length: int, step: ValueLike, *, name: str) -> tuple[Signal, Value]:
+    """A count of steps that wraps after `length` of them, and whether it is at its last."""
+    place = Signal(range(length), name=name)
+    last = reached(place, length - 1)
+    with m.If(step):
+        m.d.sync += place.eq(Mux(last, 0, place + 1))
+    return place, last
 
 
 def strobe_at(m: Module, per_clock: float, *, name: str) -> Value:

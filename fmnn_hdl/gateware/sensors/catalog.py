@@ -74,14 +74,13 @@ class Sensor(NamedTuple):
             return rate_hz <= i2c.fastest_rate(self.describe(rate_hz), clock_hz)
         return rate_hz <= i2s.fastest_rate(clock_hz)
 
-    def reader(self, *, rate_hz: int, clock_hz: int, channels: Sequence[str] = ()) -> Reader:
-        """It gives what `delivered` does, unless `channels` names some."""
+    def reader(self, *, rate_hz: int, clock_hz: int, unused: int = 0) -> Reader:
         self.check_rate(rate_hz)
+        channels = self.delivered(unused)
         if not self.describe:
-            (channel,) = channels or self.delivered()
-            return i2s.I2sReader(rate_hz=rate_hz, clock_hz=clock_hz, channel=channel)
+            return i2s.I2sReader(rate_hz=rate_hz, clock_hz=clock_hz, channel=channels[0])
         sensor = self.describe(rate_hz)
-        words = [name if name in (channels or sensor.words) else None for name in sensor.words]
+        words = [name if name in channels else None for name in sensor.words]
         return i2c.I2cReader(sensor._replace(words=words), rate_hz=rate_hz, clock_hz=clock_hz)
 
 

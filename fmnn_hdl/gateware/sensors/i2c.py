@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware.parts.adders import reached, stepped_or_loaded
 from fmnn_hdl.gateware.parts.memory import loadable_memory, read
-from fmnn_hdl.gateware.pulse import delayed
+from fmnn_hdl.gateware.pulse import delayed, kept
 from fmnn_hdl.gateware.sensors.i2c_program import Action, I2cSensor, Step, program
 from fmnn_hdl.gateware.sensors.reader import Health, Reader
 
@@ -97,12 +97,10 @@ class I2cReader(Reader):
         # A step acts as quarter 2 ends, which leaves quarter 3 to fetch the next.
         acting = over & quarter[2]
         does = {a: delayed(m, acting & (step.action == a), name=a.name.lower()) for a in Action}
-        ready, shifted = Signal(), Signal(16, reset_less=True)
-        bit = delayed(m, sda, name="bit")
+        bit, shifted = delayed(m, sda, name="bit"), Signal(16, reset_less=True)
+        ready = kept(m, bit, does[Action.NOTE_READY], name="ready")
         with m.If(does[Action.SHIFT]):
             m.d.sync += shifted.eq(Cat(bit, shifted))
-        with m.If(does[Action.NOTE_READY]):
-            m.d.sync += ready.eq(bit)
         m.d.comb += [
             self.value.eq(shifted.rotate_left(8 * self._swapped)),
             self.valid.eq(does[Action.DELIVER]),

@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.gateware.parts.counters import strobe_at
-from fmnn_hdl.gateware.pulse import delayed
+from fmnn_hdl.gateware.pulse import delayed, kept
 from fmnn_hdl.gateware.sensors.reader import SAMPLE_BITS, Health, Reader
 
 FRAME_CLOCKS, WORD_BITS = 64, 24
@@ -75,13 +75,12 @@ class I2sReader(Reader):
         def during(first: int, last: int, name: str) -> Signal:
             return delayed(m, rising & place.matches(*range(first, last + 1)), name=name)
 
-        before, lively, flat = Signal(), Signal(), Signal(range(FLAT_SAMPLES + 1), init=1)
+        lively, flat = Signal(), Signal(range(FLAT_SAMPLES + 1), init=1)
         word = Signal(signed(SAMPLE_BITS + self._finer), reset_less=True)
         with m.If(during(1, len(word), "shifting")):
             m.d.sync += word.eq(Cat(read, word))
         recentred = self._give_value(m, word)
-        with m.If(during(1, WORD_BITS, "reading")):
-            m.d.sync += before.eq(read)
+        before = kept(m, read, during(1, WORD_BITS, "reading"), name="before")
         with m.If(during(2, WORD_BITS, "comparing") & (read != before)):
             m.d.sync += lively.eq(1)
 

@@ -7,13 +7,12 @@ from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
-from fmnn_hdl.gateware.parts.counters import count
+from fmnn_hdl.gateware.parts.counters import count, cycle
 from fmnn_hdl.gateware.parts.memory import loadable_memory, read
 from fmnn_hdl.gateware.parts.ports import Block, wires_in
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.gateware.sensors.layout import LatestAnswer
-from fmnn_hdl.gateware.standalone.layout import COUNT_BITS, PinLayout
-from fmnn_hdl.gateware.standalone.meter import INTERVAL_BITS
+from fmnn_hdl.gateware.standalone.layout import COUNT_BITS, INTERVAL_BITS, PinLayout
 from fmnn_hdl.spec import CONFIDENCE_BITS, DISTANCE_BITS, UNIT_BITS
 
 FLAG_PINS = ("known", "confidence", "toggle", "distance")
@@ -118,11 +117,9 @@ class Display(Block):
         """Each target's pulse train or levels, which are low until its first answer."""
         column, per_row = self.layout.target, max(self.form.values, 1)
         answer = Signal(self.form.shape if self.form.values else range(self.layout.classes))
-        arrived, place = delayed(m, valid, name="arrived"), Signal(range(per_row))
-        last, index = place == per_row - 1, Signal(INDEX_BITS, reset_less=True)
+        arrived, index = delayed(m, valid, name="arrived"), Signal(INDEX_BITS, reset_less=True)
+        place, last = cycle(m, per_row, arrived, name="place")
         m.d.comb += answer.eq(self.answer)
-        with m.If(arrived):
-            m.d.sync += place.eq(Mux(last, 0, place + 1))
         if per_row > self.layout.targets:
             best, better = Signal.like(answer, reset_less=True), Signal(reset_less=True)
             m.d.sync += better.eq((answer > best) | (place == 0))

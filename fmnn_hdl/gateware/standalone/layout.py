@@ -8,6 +8,8 @@ from fmnn_hdl.gateware.commands import ExtendedOp
 
 FULL_COUNT = 250  # full-scale pulses in one interval, which leaves a byte 2% of headroom
 COUNT_BITS = 8
+INTERVAL_BITS = COUNT_BITS + 1  # an interval has two beats for each pulse that a byte can count
+FEWEST_CLOCKS = 8  # in one period at full scale
 UNSTEADY = 1 << COUNT_BITS  # in an answer to RECORD: a level changed during the interval
 
 RECORD = ExtendedOp.RECORD.word  # on pins, it answers each column's reading over one interval
@@ -70,6 +72,10 @@ class PinLayout(NamedTuple):
     @property
     def interval_seconds(self) -> float:
         return FULL_COUNT / self.full_scale_hz
+
+    @property
+    def beat_hz(self) -> float:
+        return (1 << INTERVAL_BITS) / self.interval_seconds
 
     @property
     def class_step(self) -> float:

@@ -1,14 +1,12 @@
 """Samples from a sensor, each with the label that the teaching inputs gave it."""
 
-from amaranth.hdl import Module, Mux, Signal, Value
+from amaranth.hdl import Module, Mux, Signal
 
-from fmnn_hdl.gateware.commands import ExtendedOp, Opcode
-from fmnn_hdl.gateware.parts.adders import reached
-from fmnn_hdl.gateware.parts.counters import strobe_at
+from fmnn_hdl.gateware.parts.counters import cycle, strobe_at
 from fmnn_hdl.gateware.parts.ports import forward
 from fmnn_hdl.gateware.sensors.fifo import SampleFifo
 from fmnn_hdl.gateware.sensors.reader import Health
-from fmnn_hdl.gateware.standalone.meter import INTERVAL_BITS
+from fmnn_hdl.gateware.standalone.layout import INTERVAL_BITS
 from fmnn_hdl.gateware.standalone.source import Source
 from fmnn_hdl.gateware.standalone.teaching import Teaching
 
@@ -27,10 +25,6 @@ class SensorSource(Source):
         self._inputs = "buttons" if teaching.buttons else "pins"
         super().__init__({**fifo.reader.pins, self._inputs: teaching.signature.members["inputs"]})
 
-    def commands(self) -> list[tuple[Opcode, Value]]:
-        word = self.words.payload
-        return [(ExtendedOp.SAMPLE_HIGH, word[8:]), (ExtendedOp.SAMPLE_LOW, word[:8])]
-
     def elaborate(self, platform: object) -> Module:
         m = Module()
         m.submodules.fifo, m.submodules.teaching = fifo, teaching = self._fifo, self._teaching
@@ -38,12 +32,11 @@ class SensorSource(Source):
         words, stored, status = self.words, fifo.words, self.status
 
         # After its channels, each sample has a tag in the FIFO.
-        channel, void, awaited = Signal(range(fifo.reader.channels + 1)), Signal(), Signal()
-        at_tag, offered = reached(channel, fifo.reader.channels), stored.valid | void
-        with m.If(offered & (words.ready | at_tag)):
-            m.d.sync += channel.eq(channel + 1)
-            with m.If(at_tag):
-                m.d.sync += [channel.eq(0), void.eq(0), status.gap.eq(void)]
+        void, awaited, taken = Signal(), Signal(), Signal()
+        offered = stored.valid | void
+        channel, at_tag = cycle(m, fifo.reader.channels + 1, offered & taken, name="channel")
+        with m.If(offered & at_tag):
+            m.d.sync += [void.eq(0), status.gap.eq(void)]
 
         faulty = fifo.health.matches(Health.MISSING, Health.STALLED)
         voiding = awaited & ~offered & (fifo.gap | faulty)
@@ -58,7 +51,8 @@ class SensorSource(Source):
         m.d.comb += [
             words.valid.eq(offered & ~at_tag),
             words.payload.eq(stored.payload),
-            stored.ready.eq((words.ready | at_tag) & ~void),
+            taken.eq(words.ready | at_tag),
+            stored.ready.eq(taken & ~void),
             fifo.resume.eq(voiding | self.listening & ~self.keeps),
             self.first.eq(channel == 0),
             self.gap.eq(fifo.gap),

@@ -24,9 +24,10 @@ class Sequencer(Core):
     nothing: TEACH then teaches the row that was answered last. RECORD answers the next sample.
 
     Only what is taught here is saved unasked, as a `SaveTimer` says.
-    `teaches` and `saves` say whether the core has TEACH and FLASH. With `reports`, which a sensor
-    needs, it carries out REPORT and lets those two in. Unless the core was `restored`, every row of
-    the first `normal_seconds` is taught as `normal_class`. A display with no targets only records.
+    The core has TEACH if the display's layout is `taught`, and FLASH if it `saves`. With `reports`,
+    which a sensor needs, it carries out REPORT and lets those two in. Unless the core was
+    `restored`, every row of the first `normal_seconds` is taught as `normal_class`. With a display
+    that has no targets, it only records.
     """
 
     def __init__(
@@ -35,14 +36,13 @@ class Sequencer(Core):
         source: Source,
         display: Display,
         *,
-        teaches: bool = False,
         saves: bool = False,
         reports: bool = True,
         normal_seconds: float = 0,
         normal_class: int = 0,
     ) -> None:
         self._core, self.source, self.display = core, source, display
-        self._teaches, self._saves, self._reports = teaches, saves, reports
+        self._teaches, self._saves, self._reports = display.layout.taught, saves, reports
         self._tick_hz = 1 / display.layout.interval_seconds
         self._normal_ticks = round(normal_seconds * self._tick_hz)
         self._normal_class, self._answers = normal_class, display.layout.targets > 0
@@ -86,8 +86,7 @@ class Sequencer(Core):
     def _sequence(self, m: Module, arbiter: Arbiter, broken: Signal) -> None:
         source, display, words = self.source, self.display, self.source.words
         normal, recording, complete, due = self._is_normal(m), Signal(), Signal(), Signal()
-        commands, states = source.commands(), OneHotStates(m)
-        giving = [f"GIVE_{number}" for number in range(len(commands))]
+        states = OneHotStates(m)
 
         def sending(state: str, op: Opcode | int, data: ValueLike, then: str) -> Signal:
             """A state that sends one command. Returns a strobe for that."""
@@ -110,13 +109,16 @@ class Sequencer(Core):
             with m.Elif(due), m.If(arbiter.seize()):
                 states.go("SAVE" if self._saves else "DONE")
             with m.Elif(words.valid), m.If(arbiter.seize()):
-                states.go(giving[0])
+                states.go("GIVE")
                 states.go("RESTART" if source.framed else "REWIND", when=broken)
         # A host that was killed may have left half a row.
-        with m.If(sending("REWIND", Op.REWIND, 0, then=giving[0])):
+        with m.If(sending("REWIND", Op.REWIND, 0, then="GIVE")):
             m.d.sync += broken.eq(0)
-        for state, (op, data), then in zip(giving, commands, [*giving[1:], "MORE"], strict=True):
-            given = sending(state, op, data, then)
+        if source.framed:
+            sending("GIVE", ExtendedOp.SAMPLE_HIGH, words.payload[8:], then="GIVE_LOW")
+            given = sending("GIVE_LOW", ExtendedOp.SAMPLE_LOW, words.payload[:8], then="MORE")
+        else:
+            given = sending("GIVE", Op.VALUE, source.value, then="MORE")
         with m.If(given):
             m.d.comb += words.ready.eq(1)
         with states.during("MORE"):
@@ -127,7 +129,7 @@ class Sequencer(Core):
             with m.Elif(words.valid & recording):
                 states.go("RECORD")
             with m.Elif(words.valid):
-                states.go(giving[0])
+                states.go("GIVE")
         if source.framed:
             sending("RESTART", ExtendedOp.RESTART, 0, then="REWIND")
             sending("POLL", ExtendedOp.FRAME_READY, 0, then="POLLING")

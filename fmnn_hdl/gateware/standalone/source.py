@@ -1,13 +1,11 @@
 """What the sequencer takes its samples from."""
 
-from amaranth.hdl import Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from fmnn_hdl.gateware.commands import Opcode
 from fmnn_hdl.gateware.parts.ports import Block, wires_in, wires_out
 from fmnn_hdl.gateware.sensors.layout import SensorStatus
-from fmnn_hdl.gateware.standalone.meter import INTERVAL_BITS
+from fmnn_hdl.gateware.standalone.layout import INTERVAL_BITS
 
 
 class Source(Block):
@@ -20,6 +18,7 @@ class Source(Block):
         super().__init__(
             **pads,
             words=Out(stream.Signature(16)),  # as RECORD answers them
+            value=Out(8),  # the core's byte for the word on offer, unless it is `framed`
             first=Out(1),  # the next word begins a sample
             gap=Out(1),  # samples are missing before the next; it lasts until `listening`
             listening=In(1),
@@ -33,7 +32,3 @@ class Source(Block):
             phase=Out(INTERVAL_BITS),
             **wires_out("beat", "tick"),  # strobes for each step of `phase`, and each interval
         )
-
-    def commands(self) -> list[tuple[Opcode, Value]]:
-        """Those that give a core the word on offer, with their data."""
-        raise NotImplementedError
