@@ -29,6 +29,7 @@ LARGER_BOARDS = ("icebreaker", "ice40_hx8k_b_evn", "ulx3s_25f", "ulx3s_85f")
 MOST_STORE_BRAMS = 8
 SURE_FILL = 0.9  # of the logic cells: up to here the estimate's error does not matter
 WORTHWHILE = 0.93  # more lanes must bring a tick down to this share of its clocks
+MOST_GROWTH = 1.15  # in a sensor design's cells, for the sake of a slower clock
 _CHANGES: dict[str, dict[str, Any]] = {
     "fewer rows in --data, or none (`fmnn train --on PORT` takes any number)": {
         "boot_training": None
@@ -177,7 +178,10 @@ def _sensor_clock(plan: Plan, board: Board, clock_mhz: float | None) -> int | No
 def keeping_up(
     plans: list[Plan], board: Board, clock_mhz: float | None
 ) -> list[tuple[Plan, float | None]]:
-    """Those that keep up with their sensor, with their clocks: the slowest and smallest first."""
+    """Those that keep up with their sensor, with their clocks: the slowest and smallest first.
+
+    Those that buy their slow clock with many more cells go behind the others.
+    """
     found = [(x, hertz / 1e6) for x in plans if (hertz := _sensor_clock(x, board, clock_mhz))]
     if not found:
         at = f"at {clock_mhz:g} MHz" if clock_mhz else "at any usual clock"
@@ -186,7 +190,14 @@ def keeping_up(
             f"{_sensor(plans[0], board).layout.rate_hz:,} samples a second. Use a lower sample "
             "rate, a longer --hop, fewer --hidden neurons or another --clock."
         )
-    return sorted(found, key=lambda x: (not x[0].remembers, x[1], x[0].lanes or math.inf))
+    sized = [(estimate(plan, board).logic_cells, plan, mhz) for plan, mhz in found]
+
+    def rank(each: tuple[int, Plan, float]) -> tuple[float, ...]:
+        cells, plan, mhz = each
+        fewest = min(size for size, other, _ in sized if other.remembers == plan.remembers)
+        return not plan.remembers, cells > MOST_GROWTH * fewest, mhz, plan.lanes or math.inf
+
+    return [(plan, mhz) for _, plan, mhz in sorted(sized, key=rank)]
 
 
 def too_large(plan: Plan, tried: Plan, board: Board, reason: str, *, forced: bool) -> UserError:

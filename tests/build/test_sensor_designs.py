@@ -83,6 +83,16 @@ def test_the_slowest_clock_that_keeps_up_is_chosen(network):
         keeping_up(fast, board, 3)
 
 
+@pytest.mark.parametrize(("growth", "mhz"), [(2, 12), (1.05, 18)])
+def test_a_slower_clock_is_not_bought_with_many_more_cells(monkeypatch, growth, mhz):
+    """At 12 MHz this network needs six lanes, and a tenth more cells than on one."""
+    monkeypatch.setattr("fmnn_hdl.build.choice.MOST_GROWTH", growth)
+    words, board = keywords.blank_network().encoding, find_board("icebreaker")
+    network = blank_network(TrainingOptions(hidden=(16,)).spec(words, rows=1000), words)
+    plans = candidates(Plan(network=network, sensor=SensorOptions("i2s")), board)
+    assert keeping_up(plans, board, None)[0][1] == mhz
+
+
 def test_weights_that_outgrow_block_ram_share_spram_with_the_samples_and_the_examples():
     words, board = keywords.blank_network().encoding, find_board("icebreaker")
     network = blank_network(TrainingOptions().spec(words, rows=1000), words)
