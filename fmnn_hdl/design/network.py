@@ -17,8 +17,8 @@ from fmnn_hdl.gateware.folded.encoders import encoder_layout, encoder_rows
 from fmnn_hdl.gateware.folded.firing import entry_layout, list_address_bits
 from fmnn_hdl.gateware.folded.hidden_errors import ROUNDS_KEPT
 from fmnn_hdl.gateware.folded.neurons import neuron_layout
-from fmnn_hdl.gateware.folded.passes import passes, synapse_rows
-from fmnn_hdl.gateware.folded.synapse_memory import spram_unsaved_ticks, synapse_layout
+from fmnn_hdl.gateware.folded.passes import passes, queues_turns, synapse_rows
+from fmnn_hdl.gateware.folded.synapse_memory import synapse_layout
 from fmnn_hdl.gateware.folded.turns import count_shape
 from fmnn_hdl.gateware.folded.windows import sum_shape, window_slots
 from fmnn_hdl.gateware.interface.state import Region
@@ -130,10 +130,10 @@ def folded_usage(
     """Of a folded `PulseCore` alone."""
     neurons, hidden, rows = sum(spec.shape[1:]), sum(spec.shape[1:-1]), synapse_rows(spec, lanes)
     count, synapse = _bits(count_shape(spec)), _bits(synapse_layout(spec))
-    unsaved = in_spram * spram_unsaved_ticks(spec)
+    queues = queues_turns(spec, lanes)
     memories = [
-        (_bits(encoder_layout(spec, lanes, unsaved)), encoder_rows(spec)),
-        (_bits(entry_layout(spec, unsaved)), 2 << list_address_bits(spec)),
+        (_bits(encoder_layout(spec, lanes)), encoder_rows(spec)),
+        *[(_bits(entry_layout(spec)), 2 << list_address_bits(spec))] * (1 + queues),
         (count, neurons * window_slots(spec)),
         (_bits(sum_shape(spec)), neurons),
         (_bits(neuron_layout(spec, learns=learns)), neurons),
@@ -144,14 +144,16 @@ def folded_usage(
     cells += 45 * bool(spec.decisive_ticks) + 20 * in_spram
     weighted = lanes * chip.adder_ratio
     cells += 1.12 * weighted * (2 * count + synapse) + 70 * lanes * in_spram
+    cells += queues * (40 + lanes * count)
     if learns:
-        cells += 110 + weighted * (15 + 2.2 * spec.weight_bits)
+        cells += 110 + weighted * (13 + 1.4 * spec.weight_bits)
         cells += 0 if spec.classifies else 41 + 22 * spec.outputs
         if (pass_count := len(passes(spec, lanes))) > MOST_PASSES_IN_LOGIC:
             memories.append((2 * lanes, pass_count))
         else:
-            cells += 5.3 * weighted * pass_count
+            cells += 2 * neurons + 1.5 * weighted * pass_count
     if learns and hidden:
+        cells += 45
         copies = 2 if len(spec.layers) > 2 and max(spec.shape[2:]) > lanes else 1  # one a read port
         memories += [(_bits(tally_shape(max(spec.shape[2:]))), hidden * ROUNDS_KEPT)] * copies
     # The blocks lie side by side, and cannot be stacked: too many rows count as too many blocks.

@@ -9,6 +9,7 @@ from fmnn_hdl.gateware.commands import DATA_BITS, Core, Op
 from fmnn_hdl.gateware.folded import FoldedDatapath
 from fmnn_hdl.gateware.interface.state import Region, selected
 from fmnn_hdl.gateware.parallel.datapath import ParallelDatapath
+from fmnn_hdl.gateware.parts.adders import below, stepped
 from fmnn_hdl.gateware.parts.first_look import FirstLook
 from fmnn_hdl.gateware.parts.sequencer import TickSequencer
 from fmnn_hdl.gateware.parts.spram import Spram
@@ -95,7 +96,7 @@ class PulseCore(Core):
             datapath.load.eq(taken(Op.VALUE)),
             access.rewind.eq(taken(Op.REWIND, Op.PREDICT, Op.LEARN)),
             row_ended.eq(taken(Op.PREDICT, Op.LEARN)),
-            datapath.column.eq(Mux(access.rewind, 0, datapath.column + datapath.load)),
+            datapath.column.eq(Mux(access.rewind, 0, stepped(datapath.column, datapath.load))),
         ]
         slow = taken(Op.PREDICT, Op.LEARN)
         if self._learns:
@@ -116,7 +117,7 @@ class PulseCore(Core):
         unknown = Signal(reset_less=True, name="unknown_class")
         if self._learns and spec.classifies:
             with m.If(datapath.load & (datapath.column == spec.inputs)):
-                m.d.sync += unknown.eq(datapath.value >= spec.first_class + spec.outputs)
+                m.d.sync += unknown.eq(~below(datapath.value, spec.first_class + spec.outputs))
         return unknown
 
     def _answer(
@@ -150,7 +151,7 @@ class PulseCore(Core):
             m.d.sync += [outputs_left.eq(~sequencer.learn), datapath.output.eq(0)]
         with m.Elif(datapath.report):
             last = datapath.output == self.spec.outputs - 1
-            m.d.sync += [outputs_left.eq(~last), datapath.output.eq(datapath.output + 1)]
+            m.d.sync += [outputs_left.eq(~last), datapath.output.eq(stepped(datapath.output))]
 
         draining = Signal()  # the work is done, but its answer may not have been taken
         drained = draining & ~answers.valid & ~access.busy

@@ -12,6 +12,7 @@ from fmnn_hdl.engines.simulator import SimulatedCore
 from fmnn_hdl.gateware import Op, PulseCore, command
 from fmnn_hdl.gateware.commands import ExtendedOp
 from fmnn_hdl.gateware.folded import clocks_per_tick
+from fmnn_hdl.gateware.folded.passes import queues_turns
 from fmnn_hdl.gateware.folded.synapse_memory import spram_lanes
 from fmnn_hdl.gateware.link.queue import RowQueue
 from fmnn_hdl.gateware.link.unpacker import Unpacker
@@ -58,7 +59,12 @@ def test_a_source_is_visited_once_for_each_of_its_pulses_and_never_when_silent()
 
 @pytest.mark.parametrize(
     ("shape", "lanes", "spram"),
-    [((9, 5, 3), 2, None), ((2, 7), 3, None), ((9, 4, 2, 3), 3, SimulatedSpram)],
+    [
+        ((9, 5, 3), 2, None),
+        ((2, 7), 3, None),
+        ((9, 4, 2, 3), 3, SimulatedSpram),
+        ((3, 9, 2), 8, None),
+    ],
 )
 def test_clocks_per_tick_bounds_a_prediction_in_which_every_source_fires(shape, lanes, spram):
     spec = NetworkSpec(shape, hidden_window=1, output_window=1, predict_ticks=32)
@@ -78,6 +84,15 @@ def test_synapses_in_spram_learn_as_the_model_does(seed):
     case = with_any_rule(random_case(seed + 200, length=1))
     core = PulseCore(case.spec, lanes=spram_lanes(case.spec), spram=SimulatedSpram)
     engine = CommandEngine(case.spec, SimulatedCore(RowQueue(core)), capacity=0)
+    assert case.run(engine) == case.run(open_engine(case.spec))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_many_lanes_whose_turns_are_queued_learn_as_the_model_does(seed):
+    shape, lanes = [(5, 9, 2), (2, 17, 8), (14, 16, 1), (1, 10, 9)][seed % 4], 8 + seed % 4 // 3
+    case = with_any_rule(random_case(seed + 300, shape=shape, length=1))
+    assert queues_turns(case.spec, lanes)
+    engine = CommandEngine(case.spec, SimulatedCore(PulseCore(case.spec, lanes=lanes)), capacity=0)
     assert case.run(engine) == case.run(open_engine(case.spec))
 
 
@@ -184,7 +199,7 @@ def test_a_reset_in_the_middle_of_a_sample_leaves_nothing_that_changes_the_next(
     simulate(ResetInserter(reset)(core), testbench)
 
 
-def test_inputs_of_zero_cost_a_wide_network_no_clocks_after_the_first_tick():
+def test_inputs_of_zero_cost_a_wide_network_no_clocks():
     spec = NetworkSpec((60, 2), output_window=1, predict_ticks=8)
     core, model = PulseCore(spec, weights=first_weights(spec, 0), lanes=2), Model(spec)
     model.weights = first_weights(spec, 0)

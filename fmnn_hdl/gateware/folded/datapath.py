@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from amaranth.hdl import Cat, Module, Mux, Signal
-from amaranth.lib import data, wiring
+from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.lib import wiring
 
 from fmnn_hdl.gateware.folded.encoders import Encoders
 from fmnn_hdl.gateware.folded.hidden_errors import HiddenErrors
 from fmnn_hdl.gateware.folded.neurons import Neurons
-from fmnn_hdl.gateware.folded.passes import chosen, passes
+from fmnn_hdl.gateware.folded.passes import chosen, flags, passes
 from fmnn_hdl.gateware.folded.rounds import Rounds
 from fmnn_hdl.gateware.folded.synapse_memory import BlockMemory, SpramMemory, SynapseMemory
 from fmnn_hdl.gateware.folded.synapses import Synapses
@@ -17,11 +17,12 @@ from fmnn_hdl.gateware.folded.turns import Turns
 from fmnn_hdl.gateware.folded.visits import Visits
 from fmnn_hdl.gateware.folded.windows import Windows
 from fmnn_hdl.gateware.offset import RandomPulses
+from fmnn_hdl.gateware.parts.adders import reached, stepped
 from fmnn_hdl.gateware.parts.datapath import DatapathSignature
-from fmnn_hdl.gateware.parts.memory import logic_memory, read, scratch_memory
+from fmnn_hdl.gateware.parts.memory import read, scratch_memory
 from fmnn_hdl.gateware.parts.ports import forward
 from fmnn_hdl.gateware.parts.spram import Spram
-from fmnn_hdl.gateware.pulse import Pulse, delayed
+from fmnn_hdl.gateware.pulse import delayed, kept
 from fmnn_hdl.spec import NetworkSpec, check_range
 
 MOST_PASSES_IN_LOGIC = 10  # more would keep their error pulses in block RAM
@@ -62,15 +63,14 @@ class FoldedDatapath(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         spec, lanes, learns, memory = self._spec, self._lanes, self._learns, self.memory
-        lazy = {"lanes": lanes, "unsaved_ticks": memory.unsaved_ticks}
-        m.submodules.rounds = rounds = Rounds(spec)
-        m.submodules.encoders = encoders = Encoders(spec, **lazy)
-        m.submodules.visits = visits = Visits(spec, write_lag=memory.write_lag, **lazy)
+        m.submodules.rounds = rounds = Rounds(spec, latency=memory.latency)
+        m.submodules.encoders = encoders = Encoders(spec, lanes=lanes)
+        m.submodules.visits = visits = Visits(spec, write_lag=memory.write_lag, lanes=lanes)
         m.submodules.memory = memory
         m.submodules.synapses = synapses = Synapses(spec, lanes=lanes, learns=learns)
         m.submodules.turns = turns = Turns(spec, lanes=lanes)
         m.submodules.windows = windows = Windows(spec, lanes=lanes)
-        m.submodules.neurons = neurons = Neurons(spec, learns=learns, **lazy)
+        m.submodules.neurons = neurons = Neurons(spec, learns=learns, lanes=lanes)
         forward(m, self, rounds, "ticks", "erred")
         forward(m, self, encoders, "load", "column", "value")
         forward(m, self, neurons, "load", "column", "value", "count")
@@ -80,22 +80,19 @@ class FoldedDatapath(wiring.Component):
         row = delayed(m, coming, name="row")  # the one that the lanes have
         lists, stages = visits.lists, turns.stages
         replacing = self._connect_access(m, visits, synapses) if learns else 0
-        m.d.sync += memory.write.eq(row.saved | replacing)
+        m.d.sync += memory.write.eq(row.pulse.fire | replacing)
         m.d.comb += [
             encoders.again.eq(lists.take),
-            encoders.pause.eq(neurons.listing),
+            encoders.pause.eq(neurons.listing & lists.shared),
             lists.inputs.eq(encoders.firing),
             lists.neurons.eq(neurons.firing),
             lists.neurons_layer.eq(stages[5].layer),
-            visits.saving.eq(encoders.saving),
             visits.turn_over.eq(turns.over),
             memory.address.eq(visits.address),
-            memory.fresh.eq(visits.row.fresh),
-            memory.unsaved.eq(Mux(visits.row.bias, 0, lists.entry.unsaved)),
             memory.new.eq(synapses.new),
             synapses.old.eq(memory.old),
             synapses.source.eq(row.pulse),
-            synapses.fresh.eq(row.fresh & (not memory.unsaved_ticks)),
+            synapses.fresh.eq(row.fresh),
             synapses.restart.eq(delayed(m, row.bias | ~rounds.run, 2, name="restart")),
             turns.row.eq(coming),
             turns.counts.eq(synapses.counts),
@@ -107,7 +104,7 @@ class FoldedDatapath(wiring.Component):
             neurons.fires.eq(windows.fires),
             neurons.in_band.eq(windows.in_band),
             rounds.ending.eq(stages[4].closing & stages[4].is_output | visits.lone_round),
-            self.reported.eq(delayed(m, self.report, 4, name="reported")),
+            self.reported.eq(delayed(m, self.report, name="reported")),
         ]
         if learns:
             self._connect_errors(m, rounds, neurons)
@@ -148,45 +145,51 @@ class FoldedDatapath(wiring.Component):
 
     def _connect_deltas(self, m: Module, neurons: Neurons, synapses: Synapses, coming: Any) -> None:
         """Keep each neuron's error pulse until its next pass. A lane with no neuron has none."""
-        layout, count = data.ArrayLayout(Pulse, self._lanes), len(passes(self._spec, self._lanes))
-        in_block = count > MOST_PASSES_IN_LOGIC
-        m.submodules.deltas = deltas = (scratch_memory if in_block else logic_memory)(layout, count)
-        write, stage = deltas.write_port(granularity=1), neurons.stages[5]
-        m.d.comb += [
-            write.addr.eq(stage.number),
-            write.data.eq(neurons.delta.as_value().replicate(self._lanes)),
-            write.en.eq(stage.valid << stage.lane),
-            synapses.deltas.eq(read(m, deltas, coming.number)),
-        ]
+        every, (*_, before, stage) = passes(self._spec, self._lanes), neurons.stages
+        if len(every) > MOST_PASSES_IN_LOGIC:
+            m.submodules.deltas = deltas = scratch_memory(synapses.deltas.shape(), len(every))
+            write = deltas.write_port(granularity=1)
+            m.d.comb += [
+                write.addr.eq(stage.number),
+                write.data.eq(neurons.delta.as_value().replicate(self._lanes)),
+                write.en.eq(stage.valid << stage.lane),
+                synapses.deltas.eq(read(m, deltas, coming.number)),
+            ]
+            return
+        lines = []  # The turns come in the order of the lanes, so each pass has a shift register.
+        for number, each in enumerate(every):
+            lines.append(line := Signal(2 * (each.last_lane + 1), reset_less=True, name="deltas"))
+            with m.If(delayed(m, before.valid & (before.number == number), name="shifting")):
+                m.d.sync += line.eq(Cat(line[2:], neurons.delta))
+        wanted = Signal.like(synapses.deltas, reset_less=True, name="wanted")
+        m.d.sync += wanted.eq(chosen(coming.number, lines))
+        m.d.comb += synapses.deltas.eq(wanted)
 
-    def _connect_access(self, m: Module, visits: Visits, synapses: Synapses) -> Signal:
+    def _connect_access(self, m: Module, visits: Visits, synapses: Synapses) -> Value:
         """Between samples the lanes show the row of the next weight. Returns when to write it.
 
+        The row is rotated once through the first lane, which spares a multiplexer over all of them.
         A reset clears every register that could cause a write, so it leaves each weight whole.
         """
         # A single port must first write back the last visits of the sample before.
-        access, arrival = self.access, 3 + 2 * self.memory.latency
-        progress = Signal(arrival + 5)  # one-hot
-        writing = Signal(reset_less=True)
-        replacing = Signal()
-        with m.If(access.write | access.read):
-            m.d.sync += writing.eq(access.write)
+        access, waiting = self.access, Signal(3 + 2 * self.memory.latency)  # one-hot
+        counting, finishing, advancing, done = flags("counting finishing advancing done")
+        lane = Signal(range(self._lanes), reset_less=True)
+        last = counting & reached(lane, self._lanes - 1)
         m.d.sync += [
-            progress.eq(Cat(access.write | access.read, progress)),
-            replacing.eq(progress[arrival - 1] & writing),
-            synapses.replace.eq((progress[arrival - 1] & writing) << visits.lane),
+            waiting.eq(Cat(access.write | access.read, waiting)),
+            counting.eq(waiting[-1] | counting & ~last),
+            lane.eq(Mux(counting, stepped(lane), 0)),
+            Cat(finishing, advancing, done).eq(Cat(last, finishing, advancing)),
+            access.found.eq(counting & (lane == visits.lane)),
         ]
-        weights = list(synapses.weights)
-        fours = [
-            delayed(m, chosen(visits.lane, weights[start : start + 4]), name="one_of_four")
-            for start in range(0, len(weights), 4)
-        ]
+        replaced = access.found if self._lanes > 1 else 1  # only a WRITE stores the row
         m.d.comb += [
-            synapses.weight.eq(access.data),
-            access.value.eq(delayed(m, chosen(visits.lane[2:], fours), name="weight")),
-            access.found.eq(progress[-2]),
-            access.done.eq(progress[-1]),
-            visits.advance.eq(progress[-2]),
+            synapses.rotate.eq(delayed(m, counting, name="rotating")),
+            synapses.entering.eq(Mux(replaced, access.data, synapses.leaving)),
+            access.value.eq(synapses.leaving),
+            access.done.eq(done),
+            visits.advance.eq(advancing),
             visits.rewind.eq(access.rewind),
         ]
-        return replacing
+        return finishing & kept(m, access.write, access.write | access.read, name="writing")

@@ -4,27 +4,27 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
-from fmnn_hdl.gateware.folded.passes import chosen, flags
+from fmnn_hdl.gateware.folded.passes import chosen, flags, queues_turns
+from fmnn_hdl.gateware.parts.adders import stepped
 from fmnn_hdl.gateware.parts.memory import read, scratch_memory, write
 from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.pulse import delayed, kept
 from fmnn_hdl.spec import NetworkSpec
 
 
-def entry_layout(spec: NetworkSpec, unsaved_ticks: int) -> data.StructLayout:
+def entry_layout(spec: NetworkSpec) -> data.StructLayout:
     return data.StructLayout(
         {
             "source": range(max(spec.shape[:-1])),  # in its layer
             "marked": 1,  # an input's pulse is negative, or a hidden neuron has none
-            "fresh": 1,  # its synapses have saved no phases in this sample
-            "unsaved": range(unsaved_ticks + 1),  # its pulses so far, while it is fresh
+            "fresh": 1,  # it has not fired in this sample, so its synapses' phases are stale
         }
     )
 
 
-def listing_layout(spec: NetworkSpec, unsaved_ticks: int) -> data.StructLayout:
+def listing_layout(spec: NetworkSpec) -> data.StructLayout:
     """Adds `entry` to a list if `valid`. The list is complete after `last`, valid or not."""
-    return data.StructLayout({"valid": 1, "last": 1, "entry": entry_layout(spec, unsaved_ticks)})
+    return data.StructLayout({"valid": 1, "last": 1, "entry": entry_layout(spec)})
 
 
 def _hidden_starts(spec: NetworkSpec) -> list[int]:
@@ -40,17 +40,19 @@ def list_address_bits(spec: NetworkSpec) -> int:
 
 
 class FiringLists(Block):
-    """Keeps a list of sources for each layer, in one block RAM.
+    """Keeps a list of sources for each layer.
 
-    It has two banks, so that one round's lists are written while the passes read those before.
+    There are two banks, so that one round's lists are written while the passes read those before.
+    Inputs and neurons share a memory, unless the turns are queued: there the scans could not wait.
     """
 
-    def __init__(self, spec: NetworkSpec, *, unsaved_ticks: int) -> None:
+    def __init__(self, spec: NetworkSpec, *, lanes: int) -> None:
         self._spec, layers = spec, range(len(spec.layers))
+        self.shared = not queues_turns(spec, lanes)
         super().__init__(
             run=In(1),  # while low, the lists are empty
-            inputs=In(listing_layout(spec, unsaved_ticks)),
-            neurons=In(listing_layout(spec, unsaved_ticks)),  # never valid together with `inputs`
+            inputs=In(listing_layout(spec)),
+            neurons=In(listing_layout(spec)),  # if `shared`, never valid with `inputs`
             neurons_layer=In(layers),
             complete=Out(1),  # the list of inputs, since the clock before
             take=In(1),  # read that list from now on, and begin another
@@ -59,7 +61,7 @@ class FiringLists(Block):
             input_length=Out(range(spec.inputs + 1)),
             next_length=Out(range(max(spec.shape[:-1]) + 1)),  # of the layer above `layer`
             index=In(range(max(spec.shape[:-1]))),
-            entry=Out(entry_layout(spec, unsaved_ticks)),  # one clock later
+            entry=Out(entry_layout(spec)),  # one clock later
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -73,22 +75,33 @@ class FiringLists(Block):
         length = Signal.like(self.input_length, reset_less=True, name="length")
         bank, read_bank, complete = flags("bank read_bank complete", reset_less=True)
         adding, last = delayed(m, Cat(self.inputs.valid, self.inputs.last), name="input")
-        m.d.sync += [length.eq(length + adding), complete.eq(complete | last)]
+        m.d.sync += [length.eq(stepped(length, adding)), complete.eq(complete | last)]
         with m.If(self.take | ~self.run):
             m.d.sync += [length.eq(0), complete.eq(0), bank.eq(~bank & self.run)]
         with m.If(self.take):
             m.d.sync += read_bank.eq(bank)
         m.d.comb += [self.input_length.eq(length), self.complete.eq(delayed(m, complete))]
 
-        place, entry = address(bank, length), self.inputs.entry
-        if len(spec.layers) > 1:
-            hidden, layer, hidden_bank, hidden_length = self._list_neurons(m, read_bank)
-            place = Mux(hidden, address(hidden_bank, hidden_length, chosen(layer, masks)), place)
-            adding, entry = adding | hidden, Mux(self.neurons.valid, self.neurons.entry, entry)
-        m.submodules.entries = entries = scratch_memory(self.entry.shape(), 2 << bits)
-        write(m, entries, place, delayed(m, entry, name="entry"), adding)
-        place = address(read_bank, self.index, chosen(self.layer, [0, *masks]))
-        m.d.comb += self.entry.eq(read(m, entries, place))
+        wanted = address(read_bank, self.index, chosen(self.layer, [0, *masks]))
+
+        def listed(place: Value, entry: Value, enable: Value) -> Value:
+            m.submodules += (entries := scratch_memory(self.entry.shape(), 2 << bits))
+            write(m, entries, place, delayed(m, entry, name="entry"), enable)
+            return read(m, entries, wanted)
+
+        inputs = address(bank, length), self.inputs.entry, adding
+        if len(spec.layers) == 1:
+            m.d.comb += self.entry.eq(listed(*inputs))
+            return m
+        hidden, layer, hidden_bank, hidden_length = self._list_neurons(m, read_bank)
+        place = address(hidden_bank, hidden_length, chosen(layer, masks))
+        if self.shared:
+            entry = Mux(self.neurons.valid, self.neurons.entry, self.inputs.entry)
+            entry = listed(Mux(hidden, place, inputs[0]), entry, adding | hidden)
+        else:
+            of_neurons = listed(place, self.neurons.entry, hidden)
+            entry = Mux(delayed(m, self.layer), of_neurons, listed(*inputs))
+        m.d.comb += self.entry.eq(entry)
         return m
 
     def _list_neurons(self, m: Module, read_bank: Signal) -> tuple[Value, Value, Value, Value]:
@@ -100,7 +113,7 @@ class FiringLists(Block):
         length, bank = Signal(range(max(sizes) + 1), reset_less=True), Signal(reset_less=True)
         lengths = [kept(m, length, ended & (ended_layer == n)) for n in range(len(sizes))]
         m.d.sync += [
-            length.eq(Mux(ended | ~self.run, 0, length + adding)),
+            length.eq(Mux(ended | ~self.run, 0, stepped(length, adding))),
             bank.eq(self.run & (bank ^ (ended & (ended_layer == len(sizes) - 1)))),
         ]
         with m.If(self.take_neurons):

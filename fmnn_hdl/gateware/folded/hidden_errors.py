@@ -9,6 +9,7 @@ from fmnn_hdl.gateware.folded.passes import chosen, lowest_neurons
 from fmnn_hdl.gateware.folded.rounds import LAYER_LAG
 from fmnn_hdl.gateware.folded.turns import stages_layout
 from fmnn_hdl.gateware.folded.visits import row_layout
+from fmnn_hdl.gateware.parts.adders import stepped
 from fmnn_hdl.gateware.parts.memory import read, scratch_memory, write
 from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.parts.tally import Tally, tally_shape
@@ -42,7 +43,7 @@ class HiddenErrors(Block):
         hidden, shape = sum(spec.shape[1:-1]), tally_shape(max(spec.shape[2:]))
         m.submodules.sums = sums = scratch_memory(shape, hidden * ROUNDS_KEPT)
         now = Signal(range(ROUNDS_KEPT), reset_less=True)
-        m.d.sync += now.eq(now + self.round_ended)
+        m.d.sync += now.eq(stepped(now, self.round_ended))
         neuron = Signal(range(hidden))
         m.d.comb += neuron.eq(chosen(row.layer, [0, *lowest_neurons(spec)[:-1]]) + row.source)
         neuron = delayed(m, neuron, tally.latency, name="neuron")

@@ -10,6 +10,7 @@ from fmnn_hdl.gateware.error import mismatch, times_slope
 from fmnn_hdl.gateware.folded.firing import listing_layout
 from fmnn_hdl.gateware.folded.passes import chosen, lowest_neurons, turnless_ticks
 from fmnn_hdl.gateware.folded.turns import stages_layout
+from fmnn_hdl.gateware.parts.adders import taken_from
 from fmnn_hdl.gateware.parts.memory import read, scratch_memory, write
 from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.parts.sequencer import Tick
@@ -36,7 +37,7 @@ def neuron_layout(spec: NetworkSpec, *, learns: bool) -> data.StructLayout:
 class Neurons(Block):
     """One circuit that serves every neuron in turn: vote, error and output count."""
 
-    def __init__(self, spec: NetworkSpec, *, lanes: int, learns: bool, unsaved_ticks: int) -> None:
+    def __init__(self, spec: NetworkSpec, *, lanes: int, learns: bool) -> None:
         self._spec, self._learns = spec, learns
         super().__init__(
             stages=In(stages_layout(spec, lanes)),
@@ -50,7 +51,7 @@ class Neurons(Block):
             in_band=In(1),  # stage 4
             hidden_error=In(Pulse),  # stage 4: the vote of the errors above
             listing=Out(1),  # stage 4: a hidden neuron fires, or errors will come back to it
-            firing=Out(listing_layout(spec, unsaved_ticks)),  # stage 5
+            firing=Out(listing_layout(spec)),  # stage 5
             delta=Out(Pulse),  # stage 5: what moves the neuron's weights on its next tick
             mismatched=Out(1),  # stage 4: an output has an error while it learns
             erring=Out(1),  # and that error will move weights
@@ -121,7 +122,7 @@ class Neurons(Block):
             for column in range(spec.inputs, spec.columns)
         ]
         if spec.classifies:
-            taught = lowest + spec.outputs - 1 + spec.first_class - targets[0]
+            taught = taken_from(lowest + spec.outputs - 1 + spec.first_class, targets[0])
             return delayed(m, delayed(m, taught) == stages[3].neuron, name="is_taught")
 
         level = delayed(m, chosen(stages[2].neuron - lowest, targets[::-1]), name="level")

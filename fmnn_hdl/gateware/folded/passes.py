@@ -8,6 +8,7 @@ from amaranth.hdl import Module, Mux, Signal, Value
 from fmnn_hdl.spec import FORWARD_DELAY, NetworkSpec
 
 AHEAD = FORWARD_DELAY - 1  # the ticks by which a layer works ahead of the one below
+MANY_LANES = 8  # from here on, a design spends cells for speed
 
 # Clocks, beyond one for each neuron or input.
 _TURN_GAP = 7  # between one pass's turns and the next's
@@ -62,13 +63,13 @@ def queues_turns(spec: NetworkSpec, lanes: int) -> bool:
     That costs a second register for each lane's count. It pays on many lanes, where the outputs'
     pass is shorter than the turns before it. Other shapes would need more interlocks.
     """
-    return len(spec.layers) == 2 and max(8, spec.outputs) <= lanes < spec.shape[1]
+    return len(spec.layers) == 2 and max(MANY_LANES, spec.outputs) <= lanes < spec.shape[1]
 
 
 def clocks_per_tick(spec: NetworkSpec, lanes: int, *, spram: bool = False) -> int:
     """The most clocks that a tick can take, which is when every source fires."""
     clocks, every, lone = 0, passes(spec, lanes), len(spec.layers) == 1
-    gap = _LONE_GAP if lone else _TURN_GAP
+    gap = (_LONE_GAP if lone else _TURN_GAP) + (lanes >= MANY_LANES)
     for before, each in zip([every[-1], *every], every, strict=False):
         visits, turns = each.rows * (1 + spram), before.last_lane + 1 + gap
         clocks += visits + turns if lone and each.opening else max(visits, turns)

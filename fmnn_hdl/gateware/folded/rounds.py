@@ -25,8 +25,8 @@ class Rounds(Block):
     on only while an error is still on its way to the weights.
     """
 
-    def __init__(self, spec: NetworkSpec) -> None:
-        layers = len(spec.layers)
+    def __init__(self, spec: NetworkSpec, *, latency: int) -> None:
+        layers, self._rest = len(spec.layers), max(latency, 3)
         super().__init__(
             ticks=In(stream.Signature(Tick)),
             run=Out(1),
@@ -86,5 +86,5 @@ class Rounds(Block):
         ]
         with m.If(ticks.ready & tick.clear):
             m.d.sync += opening.eq(0)
-        m.d.comb += self.run.eq(opening[-1])  # by then the last sample has left every pipeline
+        m.d.comb += self.run.eq(opening[self._rest])  # the last sample has left every pipeline
         return m

@@ -38,10 +38,10 @@ class Synapses(Block):
             fresh=In(1),  # the phases must start anew
             deltas=In(data.ArrayLayout(Pulse, lanes)),  # each lane's error pulse
             learning=In(1),  # the source fires, and those pulses move the weights
-            replace=In(lanes),  # lanes whose weight is overwritten with `weight`
-            weight=In(weight),
+            rotate=In(1),  # in place of `old`, each lane takes the weight of the next one
+            entering=In(weight),  # and the last lane takes this
             new=Out(row),  # clock 1, as are the next two
-            weights=Out(data.ArrayLayout(weight, lanes)),  # as they were
+            leaving=Out(weight),  # the first lane's
             errors_below=Out(data.ArrayLayout(Pulse, lanes)),
             restart=In(1),  # clock 2 of a pass's last row: `counts` are complete, and begin anew
             counts=Out(data.ArrayLayout(count_shape(spec), lanes)),
@@ -49,24 +49,24 @@ class Synapses(Block):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        visited = delayed(m, self.source.fire, name="visited")
+        weights = [
+            Signal.like(self.leaving, reset_less=True, name=f"weight_{lane}")
+            for lane in range(len(self.old))
+        ]
+        m.d.comb += self.leaving.eq(weights[0])
         for lane, (old, new) in enumerate(zip(self.old, self.new, strict=True)):
             gain = old.weight[self._spec.fraction_bits :]
-            # A block RAM and an adder leave no time for more, so the rest waits for clock 1.
-            arriving = pulse(1, self.source.negative)
-            phase, fired = restartable_ddfs(old.phase, gain, arriving, restart=self.fresh)
-            against = delayed(m, opposite(fired), name=f"against_{lane}")
-            vote = addend(product(against, pulse(visited)))
+            phase, fired = restartable_ddfs(old.phase, gain, self.source, restart=self.fresh)
+            vote = delayed(m, addend(opposite(fired)), name=f"vote_{lane}")
             count = Signal(count_shape(self._spec), reset_less=True, name=f"count_{lane}")
             m.d.sync += count.eq(Mux(self.restart, vote, count + vote))
 
-            kept = Mux(self.replace[lane], self.weight, old.weight)
-            weight = delayed(m, kept, name=f"weight_{lane}")
+            weight, following = [*weights, self.entering][lane : lane + 2]
+            m.d.sync += weight.eq(Mux(self.rotate, following, old.weight))
             change = self._learn(m, lane, old.weight) if self._learns else 0
             m.d.comb += [
                 new.phase.eq(delayed(m, phase, name=f"phase_{lane}")),
                 new.weight.eq(weight + change),
-                self.weights[lane].eq(weight),
                 self.counts[lane].eq(count),
             ]
         return m

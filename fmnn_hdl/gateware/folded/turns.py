@@ -4,8 +4,9 @@ from amaranth.hdl import Cat, Module, Mux, Shape, Signal
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
-from fmnn_hdl.gateware.folded.passes import looked_up, passes, queues_turns
+from fmnn_hdl.gateware.folded.passes import flags, looked_up, passes, queues_turns
 from fmnn_hdl.gateware.folded.visits import row_layout
+from fmnn_hdl.gateware.parts.adders import stepped, taken_from
 from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.parts.tally import tally_shape
 from fmnn_hdl.gateware.pulse import delayed, kept
@@ -51,7 +52,9 @@ class Turns(Block):
             row=In(row_layout(spec, lanes)),
             counts=In(data.ArrayLayout(count_shape(spec), lanes)),  # three clocks after the bias
             over=Out(1),  # the next bias may come from the fourth clock after this
-            output=In(range(spec.outputs)),  # the neuron that the stages name while `run` is low
+            output=In(
+                range(spec.outputs)
+            ),  # the neuron that stage 3 names next, while `run` is low
             stages=Out(stages_layout(spec, lanes)),
             against=Out(count_shape(spec)),  # in stage 1
         )
@@ -70,34 +73,38 @@ class Turns(Block):
             Signal.like(stages[0][name], reset_less=True, name=name)
             for name in ("valid", "neuron", "lane")
         )
-        beginning, counts = delayed(m, row.bias & ~row.alone, 2, name="ended"), self.counts
-        # A lone layer must wait until its errors have been written.
-        over = stages[1 if top else -1].last
+        last, beginning = stages[0].last, delayed(m, row.bias & ~row.alone, 2, name="ended")
+        counts, over = self.counts, stages[1 if top else -1].last  # a lone layer awaits its errors
         if queues:
+            waiting, free = flags("waiting free", reset_less=True)
+            ended, beginning = beginning, waiting & free
+            counts, over = kept(m, counts, delayed(m, ended)), beginning
             # After the outputs, the next round's signals take two more clocks.
-            pausing = Cat(each.last & each.is_output for each in stages[1:3]).any()
-            waiting, counts = Signal(reset_less=True), kept(m, counts, delayed(m, beginning))
-            ended, beginning = beginning, waiting & ~valid & ~pausing
-            m.d.sync += waiting.eq(self.run & (ended | waiting & ~beginning))
+            pausing = Cat(stage.last & stage.is_output for stage in stages[:2]).any()
+            m.d.sync += [
+                waiting.eq(self.run & (ended | waiting & ~free)),
+                free.eq((last | ~valid & ~beginning) & ~pausing),
+            ]
             number, layer, first, last_lane, closing = (
                 kept(m, each, beginning) for each in (number, layer, first, last_lane, closing)
             )
-            over = beginning
         m.d.comb += self.over.eq(over | row.bias & row.alone)
 
         last = valid & (lane == last_lane)
-        m.d.sync += [valid.eq(valid & ~last), neuron.eq(neuron - 1), lane.eq(lane + 1)]
+        m.d.sync += [valid.eq(valid & ~last), neuron.eq(neuron - 1), lane.eq(stepped(lane))]
         with m.If(beginning):
             m.d.sync += [valid.eq(1), neuron.eq(first_neuron), lane.eq(0)]
         with m.If(~self.run):
-            m.d.sync += [valid.eq(0), lane.eq(0)]
-            m.d.sync += neuron.eq(sum(self._spec.shape[1:]) - 1 - self.output)
+            m.d.sync += valid.eq(0)
 
         # With no queue, only one pass at a time is in the pipeline.
         of_neuron = Cat(valid, neuron, lane, last, last & closing)
         of_pass = Cat(number, layer, layer == top, first)
-        for stage in stages:
+        asked = Cat(0, taken_from(sum(self._spec.shape[1:]) - 1, self.output))
+        for place, stage in enumerate(stages):
             m.d.comb += stage.eq(Cat(of_neuron, of_pass))
+            if place == 2:
+                of_neuron = Mux(self.run, of_neuron, asked)
             of_neuron = delayed(m, of_neuron, name="stage")
             of_pass = delayed(m, of_pass, queues, name="stage")
 

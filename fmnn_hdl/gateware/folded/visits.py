@@ -6,6 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.folded.firing import FiringLists
 from fmnn_hdl.gateware.folded.passes import AHEAD, chosen, flags, looked_up, passes, synapse_rows
+from fmnn_hdl.gateware.parts.adders import stepped
 from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.pulse import Pulse, delayed
 from fmnn_hdl.spec import NetworkSpec
@@ -15,9 +16,8 @@ def row_layout(spec: NetworkSpec, lanes: int) -> data.StructLayout:
     """A visit to one row of synapses."""
     return data.StructLayout(
         {
-            "pulse": Pulse,  # of the source; none if there is no visit
-            "saved": 1,  # the row is to be written back
-            "fresh": 1,  # it has not been in this sample, so its phases are stale
+            "pulse": Pulse,  # of the source; only a row that has one is written back
+            "fresh": 1,  # the row's phases must start anew
             "bias": 1,  # the pass's last visit
             "alone": 1,  # no layer below has begun, so the pass's counts do not matter
             "hidden": 1,  # a visit for a hidden neuron, whether it fires or not
@@ -39,14 +39,11 @@ class Visits(Block):
     A memory with a single port writes a row back in place of the visit `write_lag` clocks later.
     """
 
-    def __init__(
-        self, spec: NetworkSpec, *, lanes: int, unsaved_ticks: int, write_lag: int | None
-    ) -> None:
+    def __init__(self, spec: NetworkSpec, *, lanes: int, write_lag: int | None) -> None:
         self._spec, self._passes, self._write_lag = spec, passes(spec, lanes), write_lag
-        self.lists = FiringLists(spec, unsaved_ticks=unsaved_ticks)
+        self.lists = FiringLists(spec, lanes=lanes)
         super().__init__(
             run=In(1),
-            saving=In(1),  # whether the rows of the listed inputs are written back
             turn_over=In(1),  # the last pass's counts have been taken, so another pass may end
             lone_round=Out(1),  # a round of the top layer alone ends
             row=Out(row_layout(spec, lanes)),
@@ -72,6 +69,7 @@ class Visits(Block):
         index = Signal(signed(len(lists.index) + 1), reset_less=True)
         leaving, closing, wrapping, restarting = flags("leaving closing wrapping restarting")
         moving, may_leave, awaiting, busy = flags("moving may_leave awaiting busy")
+        first, fed, alone = flags("first fed alone")
         on_bias, jumps = index[-1], self.rewind | (self.run != running)
         stepping = moving & ~on_bias
         leaves = may_leave & ~leaving & (on_bias | moving & (index[:-1] == 0))
@@ -88,7 +86,9 @@ class Visits(Block):
             wrapping.eq(leaves & on_last_pass | jumps),
             restarting.eq(leaves | jumps | self.advance & on_bias),
             awaiting.eq(self.run & (leaves & on_last_pass & has_inputs | awaiting & ~lists.take)),
-            busy.eq(running & (leaving | busy & ~self.turn_over)),
+            busy.eq(
+                running & (leaving & ~(alone & (not self._write_lag)) | busy & ~self.turn_over)
+            ),
         ]
 
         # Only the list of inputs can be late. A lone layer also waits for its own errors.
@@ -106,19 +106,18 @@ class Visits(Block):
             lists.index.eq(index),
         ]
 
-        first, fed, alone = flags("first fed alone")
         feeding = Mux(awaiting, lists.take, Mux(closing, ~wrapping & ~first, fed)) | ~running
-        reloading = delayed(m, restarting, 2, name="restarted") & ~running  # with the new `length`
-        loading = restarting | awaiting | reloading
+        reloading = delayed(m, restarting, name="restarted") & ~running  # once `length` is known
+        loading = delayed(m, leaves | jumps | awaiting & ~lists.take | reloading, name="loading")
         m.d.sync += fed.eq(feeding)
         with m.If(loading | stepping):
             m.d.sync += index.eq((Mux(loading, length, index) - 1) | ~feeding << len(index) - 1)
         with m.If(restarting):
-            m.d.sync += self.lane.eq(self.lane + 1)
+            m.d.sync += self.lane.eq(stepped(self.lane))
         with m.If(leaving):
-            m.d.sync += [number.eq(number + 1), self.lane.eq(0)]
+            m.d.sync += [number.eq(stepped(number)), self.lane.eq(0)]
         with m.If(closing):
-            m.d.sync += [layer.eq(layer + 1), first.eq(0)]
+            m.d.sync += [layer.eq(stepped(layer)), first.eq(0)]
         with m.If(wrapping):
             openings = [n for n, each in enumerate(every) if each.opening]
             m.d.sync += [
@@ -136,7 +135,6 @@ class Visits(Block):
             row.hidden.eq(visited & (row.layer != 0)),
             row.pulse.fire.eq(row.bias | visited & ~(row.hidden & entry.marked)),
             row.pulse.negative.eq(visited & entry.marked),
-            row.saved.eq(row.pulse.fire & (row.bias | row.hidden | self.saving)),
             row.fresh.eq(Mux(visited, entry.fresh, row.first)),
             row.source.eq(entry.source),
             row.opening.eq(looked_up(m, number, every, "opening")),
@@ -145,15 +143,18 @@ class Visits(Block):
             ),
         ]
         was_on_bias = delayed(m, on_bias, name="on_bias")
-        source = Mux(was_on_bias, 0, Mux(running, entry.source, index[:-1]))
-        address = Cat(1, looked_up(m, number, every, "first_row")) + Cat(~was_on_bias, source)
-        m.d.comb += self.address.eq(delayed(m, address[1:], name="address"))
+        source = delayed(
+            m, Mux(running, entry.source, index[:-1]), clear=was_on_bias, name="source"
+        )
+        first_row = looked_up(m, row.number, every, "first_row")
+        past_bias = delayed(m, ~was_on_bias, name="past_bias")
+        m.d.comb += self.address.eq((Cat(1, first_row) + Cat(past_bias, source))[1:])
         return m
 
     def _writing_in(self, m: Module, clocks: int) -> Value:
         """Whether a row that is written back takes the memory's port after this many clocks."""
         lag = self._write_lag
-        return delayed(m, self.row.saved, lag - 1 - clocks, name="saved") if lag else Const(0)
+        return delayed(m, self.row.pulse.fire, lag - 1 - clocks, name="saved") if lag else Const(0)
 
     def _join_layers(self, m: Module, wrapping: Value) -> tuple[Signal, Signal]:
         """The lowest layer of the next round, and the rounds that it has had, up to `AHEAD`."""
@@ -163,7 +164,7 @@ class Visits(Block):
         with m.If(~self.run):
             m.d.sync += [lowest.eq(top), age.eq(0)]
         with m.Elif(wrapping & (age != AHEAD - 1)):
-            m.d.sync += age.eq(age + 1)
+            m.d.sync += age.eq(stepped(age))
         with m.Elif(wrapping & (lowest != 0)):
             m.d.sync += [lowest.eq(lowest - 1), age.eq(0)]
         return lowest, age

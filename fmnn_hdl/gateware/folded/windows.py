@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 from fmnn_hdl.gateware.folded.passes import chosen, turnless_ticks
 from fmnn_hdl.gateware.folded.turns import count_shape, stages_layout
 from fmnn_hdl.gateware.neuron import dithered_vote, in_band, integrated
-from fmnn_hdl.gateware.parts.adders import reached
+from fmnn_hdl.gateware.parts.adders import reached, stepped
 from fmnn_hdl.gateware.parts.memory import read, scratch_memory, write
 from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.parts.tally import tally_shape
@@ -71,7 +71,7 @@ class Windows(Block):
     def _counted_ticks(self, m: Module, layer: int, ticks: Signal) -> Value:
         """Count a layer's ticks; returns a strobe for the end of each."""
         ended = self.stages[3].closing & (self.stages[3].layer == layer)
-        m.d.sync += ticks.eq(Mux(self.run, ticks + ended, 0))
+        m.d.sync += ticks.eq(Mux(self.run, stepped(ticks, ended), 0))
         return ended
 
     def _slot(self, m: Module) -> tuple[Value, Value]:

@@ -1,6 +1,6 @@
 """Adders and counters, in the forms that take one logic cell a bit."""
 
-from amaranth.hdl import Cat, Value, ValueLike
+from amaranth.hdl import Cat, Const, Value, ValueLike
 
 
 def signed_digits(weight: int) -> list[tuple[int, int]]:
@@ -50,3 +50,18 @@ def stepped_or_loaded(value: Value, step: Value, load: Value, start: Value) -> V
 def reached(count: Value, number: int) -> Value:
     """Whether a count up from zero is at `number`. Only its set bits need to be compared."""
     return (count & number) == number
+
+
+def below(value: Value, number: int) -> Value:
+    """`value < number` in plain logic, which for a constant is smaller than a carry chain."""
+    less = Const(0)
+    for place, bit in enumerate(value):
+        less = ~bit | less if number >> place & 1 else ~bit & less
+    return less | (number >> len(value) > 0)
+
+
+def taken_from(number: int, value: Value) -> Value:
+    """`number - value` in plain logic, for a `value` of at most `number`."""
+    bits = [*value, *[Const(0)] * number.bit_length()][: number.bit_length()]
+    borrows = (~below(value[:n], number % (1 << n) + 1) for n in range(len(bits)))
+    return Cat(bit ^ borrow for bit, borrow in zip(bits, borrows, strict=True)) ^ number

@@ -15,11 +15,6 @@ def scratch_memory(shape: ShapeLike, depth: int) -> Memory:
     return Memory(shape=shape, depth=max(depth, 2), init=[], attrs=_BLOCK_RAM)
 
 
-def logic_memory(shape: ShapeLike, depth: int) -> Memory:
-    """Flip-flops of zeros, for a memory too small to be worth a block RAM."""
-    return Memory(shape=shape, depth=depth, init=[], attrs={"ram_style": "logic"})
-
-
 def loadable_memory(shape: ShapeLike, depth: int, init: Iterable[Any] = ()) -> Memory:
     """A block RAM that a build fills after place and route, so new contents need no new build.
 
