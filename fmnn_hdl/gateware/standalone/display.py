@@ -94,8 +94,8 @@ class Display(Block):
             return m
 
         limited = Mux(self.distance[UNIT_BITS + 1 :].any(), -1, self.distance)[: UNIT_BITS + 1]
-        confident, distant = (
-            delayed(m, level > self.phase[-len(level) :], name="duty")
+        confident, distant = (  # a sum's carry needs no inverters, as a comparison would
+            delayed(m, (level + self.phase[-len(level) :])[-1], name="duty")
             for level in (latest.confidence, limited)
         )
         toggle = delayed(m, self.count[0], _SETTLE_CLOCKS, name="toggle")
