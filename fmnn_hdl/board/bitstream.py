@@ -46,10 +46,6 @@ class BuildReport(msgspec.Struct, frozen=True, kw_only=True):
     cached: bool
 
 
-class MissesTiming(UserError):
-    """A design is too slow for its clock."""
-
-
 class _Attempt(NamedTuple):
     board: Board
     clock_hz: int
@@ -90,7 +86,7 @@ def build_bitstream(
     meets timing and suits `board.baud`. `state` is as for `save_build`. A design that `spills`
     has its smallest memories built from logic cells if block RAMs run out.
 
-    Raises `DoesNotFit`, `MissesTiming` or another `UserError`, with `folder` left as it was.
+    Raises `DoesNotFit` or another `UserError`, with `folder` left as it was.
     """
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file. Name a folder for the build.")
@@ -125,7 +121,7 @@ def build_bitstream(
     else:
         best = attempt(nearest_rate(clock_mhz, board))
     if not best.meets_timing:
-        raise MissesTiming(
+        raise UserError(
             f"On {board.name} the design reaches {best.fmax_hz / 1e6:.1f} MHz, which is less than "
             f"its clock of {best.clock_hz / 1e6:g} MHz. Use a slower clock or a smaller network."
         )

@@ -84,23 +84,10 @@ class SensorRecorder(Recording):
         return f"{cause}. An empty row marks each of the {self.gaps:,} gaps."
 
     def parts(self, rows: int | None) -> Iterator[list[list[str]]]:
-        follows = False
-        for words in self.batches(rows):
-            if words is not None:
-                status = words[:, -1]
-                labels = np.where(_field(status, "teaching"), _field(status, "label"), -1)
-                yield [*words[:, :-1].T.astype(str).tolist(), self._labels[labels].tolist()]
-            elif follows:
-                self.gaps += 1
-                yield []
-            follows = words is not None
-
-    def batches(self, rows: int | None) -> Iterator[np.ndarray | None]:
-        """Runs of [samples, values and status], and None where some are missing."""
         board, width = self._board, len(self.names)
         most = max(int(BATCH_SECONDS * self.layout.rate_hz), 1)
         most = min(most, (board.most_answers - REPORT_WORDS) // width)
-        before, heard = None, time.monotonic()
+        before, heard, after_a_sample = None, time.monotonic(), False
         while rows is None or rows > 0:
             count = min(most, rows or most)
             answers = board.exchange(
@@ -111,13 +98,16 @@ class SensorRecorder(Recording):
             if before is not None:
                 self.dropped += (dropped - before) % (1 << DROPPED_BITS)
             before = dropped
-            gaps = np.flatnonzero(_field(words[:, -1], "gap"))
-            for number, run in enumerate(np.split(words, gaps)):
-                if number:
-                    yield None
-                if len(run := run[bool(number) :]):
-                    heard, rows = time.monotonic(), rows and rows - len(run)
-                    yield run
+            is_gap = _field(words[:, -1], "gap")
+            for run in np.split(words, np.flatnonzero(np.diff(is_gap)) + 1):
+                if not _field(run[0, -1], "gap"):
+                    heard, after_a_sample, rows = time.monotonic(), True, rows and rows - len(run)
+                    status = run[:, -1]
+                    labels = np.where(_field(status, "teaching"), _field(status, "label"), -1)
+                    yield [*run[:, :-1].T.astype(str).tolist(), self._labels[labels].tolist()]
+                elif after_a_sample:
+                    self.gaps, after_a_sample = self.gaps + 1, False
+                    yield []
             if health != Health.WORKING and time.monotonic() > heard + PATIENCE_SECONDS:
                 state, cause = sensor_fault(self.layout, report(board))
                 raise UserError(f"On {board.port}, the {state}. {cause}")

@@ -81,9 +81,8 @@ def _link(board: BoardChannel) -> Check:
 
 def _samples(recorder: SensorRecorder) -> Check:
     """A real sensor has noise, even at rest."""
-    layout = recorder.layout
-    runs = [run for run in recorder.batches(SAMPLES) if run is not None]
-    spans = dict(zip(layout.channels, np.ptp(np.vstack(runs).astype(int), axis=0), strict=False))
+    values = np.hstack([part[:-1] for part in recorder.parts(SAMPLES) if part]).astype(int)
+    spans = dict(zip(recorder.layout.channels, np.ptp(values, axis=1), strict=True))
     detail = f"in {SAMPLES} samples, " + ", ".join(f"{name} spans {x}" for name, x in spans.items())
     return Check("samples", detail, STUCK * (not all(spans.values())), required=False)
 

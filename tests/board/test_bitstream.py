@@ -10,7 +10,7 @@ import serial
 
 from bench.measure import measure
 from fmnn_hdl.board import bitstream
-from fmnn_hdl.board.bitstream import MissesTiming, build_bitstream
+from fmnn_hdl.board.bitstream import build_bitstream
 from fmnn_hdl.board.catalog import find_board
 from fmnn_hdl.board.measure import measure_size
 from fmnn_hdl.board.pins import Wiring
@@ -116,7 +116,7 @@ def test_a_failed_build_says_why_and_keeps_the_earlier_one(tmp_path):
     folder = tmp_path / "out"
     build(Blinker(), "icestick", folder)
     before = {path: path.read_bytes() for path in folder.iterdir()}
-    with pytest.raises(MissesTiming, match="clock of 240 MHz"):
+    with pytest.raises(UserError, match="clock of 240 MHz"):
         build(Blinker(width=48), "icestick", folder, clock_mhz=240)
     with pytest.raises(DoesNotFit, match=r"logic cells where the chip has 1,280") as refusal:
         build(Delay(1300), "icestick", folder)
