@@ -7,10 +7,10 @@ from amaranth.lib import wiring
 
 from fmnn_hdl.data.encoding import Encoding
 from fmnn_hdl.design.bus import BUSES
+from fmnn_hdl.export.bare import Bare
 from fmnn_hdl.export.options import Export
 from fmnn_hdl.export.text import answer_lines
 from fmnn_hdl.frame_spec import FrameSpec
-from fmnn_hdl.frozen.network import FrozenNetwork
 from fmnn_hdl.gateware.buses.register_map import REGISTERS
 from fmnn_hdl.networks.network import SavedNetwork
 from fmnn_hdl.spec import shape_text
@@ -29,17 +29,6 @@ _BUS_PORTS = {
     "axi-lite": "s_axi_* AXI4-Lite; addresses count bytes",
     "spi": "spi_*   mode 0 or 3, up to clk / 8: an offset (+ 0x80 to write), then bytes, low first",
 }
-_BARE_CIRCUIT = """\
-Ports. The answers follow the inputs with a latency of {pipeline}; with 0, there is no clk or rst.
-  inputs   in; a signed byte each, input 0 lowest
-  answers  out; what PREDICT would answer, the first word lowest"""
-_BARE_NETWORK = """\
-Ports: the members of fmnn_hdl.gateware.Network, one tick on each rising edge of clk.
-  inputs   in; for input n, bit 2n is a pulse, and bit 2n + 1 makes it negative
-           (an input of v is v / 128 pulses a tick)
-  outputs  out; a pulse each. They follow the inputs after {settle} ticks
-  clear    in; empties all phases and windows
-A module that learns also has teach, learning, rate, seed, reseed, access_* and weights."""
 
 
 def verilog(export: Export) -> str:
@@ -59,7 +48,10 @@ def _header(export: Export, module: wiring.Component) -> Iterator[str]:
     shape = shape_text(network.shape)
     yield f"Module {export.name}: a {shape} {network.kind} network, from fmnn-hdl."
     yield ""
-    yield from _bare_ports(network) if export.interface == "bare" else _ports(export, module)
+    if isinstance(module, Bare):
+        yield from module.description.splitlines()
+    else:
+        yield from _ports(export, module)
     yield ""
     yield from describe_rows(export)
 
@@ -100,13 +92,6 @@ def _channels(encoding: Encoding, frames: FrameSpec) -> Iterator[str]:
         (scale,) = feature.scales
         rule = f"centre {scale.centre!r}, gain {scale.gain!r}"
         yield f"  {number}: x = {_quoted(feature.column)}, {rule}"
-
-
-def _bare_ports(network: SavedNetwork) -> list[str]:
-    if isinstance(network, FrozenNetwork):
-        return _BARE_CIRCUIT.format(pipeline=network.pipeline).splitlines()
-    spec = network.require_learner("It has no bare form.").spec
-    return _BARE_NETWORK.format(settle=spec.settle_ticks).splitlines()
 
 
 def _ports(export: Export, module: wiring.Component) -> Iterator[str]:

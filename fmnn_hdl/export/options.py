@@ -10,10 +10,10 @@ from fmnn_hdl.design import Design, PinOptions, Plan, SensorOptions, Target, ass
 from fmnn_hdl.design.bus import BUSES, bus_profile
 from fmnn_hdl.design.plan import BootTraining
 from fmnn_hdl.errors import UserError
-from fmnn_hdl.export.ports import bare_circuit, bare_network, stream_ports
-from fmnn_hdl.frozen.circuits.parallel import ParallelCircuit
+from fmnn_hdl.export.bare import BareCircuit, BareNetwork
+from fmnn_hdl.export.ports import stream_ports
 from fmnn_hdl.frozen.network import FrozenNetwork
-from fmnn_hdl.gateware import CoreProfile, Network
+from fmnn_hdl.gateware import CoreProfile
 from fmnn_hdl.gateware.link.framing import MIN_DIVISOR
 from fmnn_hdl.networks.network import SavedNetwork
 from fmnn_hdl.spec import check_range
@@ -145,10 +145,8 @@ class Export:
         if self.interface == "stream":
             return stream_ports(self.design.component())
         if isinstance(network, FrozenNetwork):
-            return bare_circuit(ParallelCircuit(network.network, pipeline=network.pipeline))
-        learner = network.require_learner("It has no bare form.")
-        inner = Network(learner.spec, weights=learner.weights, learns=self.learns)
-        return bare_network(inner, learns=self.learns)
+            return BareCircuit(network)
+        return BareNetwork(network.require_learner("It has no bare form."), learns=self.learns)
 
     def _check_bare(self) -> None:
         added = self.adapts, self.with_decider, self.pins, self.sensor, self.remembers, self.link

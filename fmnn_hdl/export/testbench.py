@@ -4,16 +4,14 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 
 import numpy as np
-from amaranth import Shape
+from amaranth.hdl import Fragment, Shape
 from amaranth.lib import wiring
 
 from fmnn_hdl.engines import open_engine
 from fmnn_hdl.engines.commands import CommandEngine, predict_rows, row_words
 from fmnn_hdl.errors import UserError
-from fmnn_hdl.export.bare_clocks import circuit_clocks, network_clocks
 from fmnn_hdl.export.options import Export
 from fmnn_hdl.export.text import filled
-from fmnn_hdl.frozen.network import FrozenNetwork
 from fmnn_hdl.gateware import Op, command
 from fmnn_hdl.gateware.buses import register_map as regs
 from fmnn_hdl.gateware.commands import DATA_BITS, ExtendedOp, answer_counts
@@ -135,37 +133,37 @@ def bus_steps(export: Export, commands: Sequence[int], expected: Sequence[int]) 
 
 def replay(export: Export, commands: Sequence[int], answers: np.ndarray, patience: int) -> str:
     """A testbench that sends `commands`, and expects `answers` at most `patience` clocks apart."""
+    module = export.component()
     if export.interface == "stream":
         sent = [*commands, command(Op.REWIND)]  # taken only once the last answer has been
         steps = [f"16'h{word & 0xFFFF:04x}" for word in sent + answers.tolist()]
-        return _around(export, filled("stream_tb.v", commands=len(sent)), steps, 16, patience)
+        body = filled("stream_tb.v", commands=len(sent))
+        return _around(export, module, body, steps, 16, patience)
     accesses = bus_steps(export, commands, answers.tolist())
     steps = [f"{{{action}, 8'h{at.offset:02x}, 32'h{word:08x}}}" for action, at, word in accesses]
     masks = {"ready": regs.STATUS.mask("ready"), "errors": regs.STATUS.mask(*regs.ERRORS)}
     body = filled("bus_tb.v", bus=filled(f"{export.interface}_tb.v"), answers=len(answers), **masks)
-    return _around(export, body, steps, 42, patience)
+    return _around(export, module, body, steps, 42, patience)
 
 
 def _bare(export: Export, inputs: np.ndarray) -> str:
-    network, module = export.network, export.component()
-    if isinstance(network, FrozenNetwork):
-        clocks = circuit_clocks(module, network, inputs)
-    else:
-        spec = network.require_learner("It has no bare form.").spec
-        clocks = network_clocks(module, spec, inputs[: _ROWS // 2])
-    members = module.signature.members
+    module = export.component()
+    clocks, members = module.clocks(inputs), module.signature.members
     given, shown = ([x for x in members if members[x].flow is f] for f in (wiring.In, wiring.Out))
     widths = {name: len(getattr(module, name)) for name in given + shown}
     values = (", ".join(f"{n}'h{ports.get(x, 0):x}" for x, n in widths.items()) for ports in clocks)
     steps = [f"{{1'b{shown[0] in x:d}, {text}}}" for x, text in zip(clocks, values, strict=True)]
     top = sum(map(widths.__getitem__, shown)) - 1
     body = filled("bare_tb.v", given=", ".join(given), shown=", ".join(shown), top_shown=top)
-    return _around(export, body, steps, 1 + sum(widths.values()), patience=1)
+    return _around(export, module, body, steps, 1 + sum(widths.values()), patience=1)
 
 
-def _around(export: Export, body: str, steps: list[str], width: int, patience: int) -> str:
+def _around(
+    export: Export, module: wiring.Component, body: str, steps: list[str], width: int, patience: int
+) -> str:
     """The module, its clock and a table of `steps`, around the `body` that follows them."""
-    network, members = export.network, export.component().signature.members
+    Fragment.get(module, None)  # or Amaranth warns that it was never used
+    network, members = export.network, module.signature.members
     combinational = export.interface == "bare" and getattr(network, "pipeline", None) == 0
     declarations = []
     for name, port in members.items():

@@ -1,13 +1,16 @@
 """Every interface against its own testbench: as written, and as netlists for other chips."""
 
+import gc
 import json
 import re
 import subprocess
+import warnings
 from dataclasses import replace
 from importlib.resources import files
 
 import msgspec
 import pytest
+from amaranth.hdl import Fragment, Module, UnusedElaboratable
 
 from fmnn_hdl import PulseNetwork, export
 from fmnn_hdl.errors import UserError
@@ -55,6 +58,17 @@ def test_a_module_passes_its_testbench_and_lint(interface, kind, seed, options, 
         lint = ["verilator", "--lint-only", *arguments.split()]
         result = subprocess.run(lint, cwd=tmp_path, capture_output=True, text=True)
         assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("interface", ["stream", "bare", "spi"])
+def test_a_testbench_leaves_no_unused_component_to_warn_of(interface):
+    Fragment.get(Module(), None)  # Amaranth warns only once something has been elaborated
+    gc.collect()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UnusedElaboratable)
+        export.testbench(random_export("frozen", 1, interface=interface))
+        gc.collect()
+    assert [str(each.message) for each in caught] == []
 
 
 @slow
