@@ -93,8 +93,8 @@ RECIPES = {
         output_weights=0.1,
     ),
     "regression": Recipe(
-        _LINEAR | {"fraction_bits": 2, "output_slowdown": 4, "learn_ticks": 192},
-        passes=20,
+        _LINEAR | {"fraction_bits": 2, "output_slowdown": 4},
+        passes=15,
         fewest=3000,
         most=50_000,
         stages=3,

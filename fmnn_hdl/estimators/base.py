@@ -177,16 +177,13 @@ class NetworkClassifier(ClassifierMixin, NetworkEstimator):
     def _targets(self, y: Any, *, reset: bool, classes: Any = None) -> np.ndarray:
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
-        if reset:
-            self.classes_ = np.unique(y if classes is None else classes)
-        return self._class_numbers(y)[:, None].astype(float)
-
-    def _class_numbers(self, y: np.ndarray) -> np.ndarray:
         labels, rows = np.unique(y, return_inverse=True)
+        if reset:
+            self.classes_ = labels if classes is None else np.unique(classes)
         known = {label: number for number, label in enumerate(self.classes_.tolist())}
         if unknown := [label for label in labels.tolist() if label not in known]:
             raise UserError(f"y has the labels {unknown}, but the classes are {list(known)}")
-        return np.array([known[label] for label in labels.tolist()])[rows]
+        return np.array([known[label] for label in labels.tolist()], float)[rows, None]
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of each row."""

@@ -35,8 +35,8 @@ ROUNDS = 4  # in the length of a stage
 PATIENCE = 3  # rounds at one rate, at least, while the network is not yet good
 LONGEST_FINISH = 400_000  # presentations
 PROGRESS = 0.004  # the share of the teachers' variance that a round must explain to keep its rate
-CHECK_TICKS = 256  # of each prediction, where a check has many rows
-CENTRED_ON = 2048  # rows, at most
+CHECK_TICKS = 128  # of each prediction, where a check has many rows
+CENTRED_ON = 512  # rows, at most
 REPORT_SECONDS = 0.2
 
 Result = TypeVar("Result")
