@@ -10,6 +10,7 @@ from fmnn_hdl.engines.adapting import remembered
 from fmnn_hdl.presets import LONG_TABLE
 
 SEEDS, INTERVALS = 100, [40, 40, 40, 120]
+NETWORKS = [(4, None), (8, None), (4, 3)]  # the hidden neurons and --offset of `fmnn new`
 CORNERS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 FUNCTIONS = {
     "AND, as levels": ([0, 0, 0, 1], CORNERS),
@@ -18,8 +19,8 @@ FUNCTIONS = {
 }
 
 
-def seeds_right(truth, shares, hidden):
-    spec = NetworkSpec.preset("tuned", (2, hidden, 1), rows=LONG_TABLE)  # as `fmnn new` makes it
+def seeds_right(truth, shares, hidden, offset):
+    spec = NetworkSpec.preset("tuned", (2, hidden, 1), rows=LONG_TABLE, offset=offset)
     blank = PulseNetwork.of(spec, first_weights(spec, 0), trained=False)
     inputs = blank.encoding.scales[0].quantize(shares, blank.encoding.lowest).astype(np.int8)
     samples = np.column_stack([inputs, truth]).astype(np.uint8)
@@ -35,4 +36,4 @@ def seeds_right(truth, shares, hidden):
 
 if __name__ == "__main__":
     for name, function in FUNCTIONS.items():
-        print(name, {hidden: seeds_right(*function, hidden) for hidden in (4, 8)}, flush=True)
+        print(name, {each: seeds_right(*function, *each) for each in NETWORKS}, flush=True)

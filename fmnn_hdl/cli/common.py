@@ -29,6 +29,7 @@ ON = OPTION("model|sim|PORT", "Where the network runs.", "model")
 SEED = OPTION("N", "The same seed gives the same bits.", 0, min=0, max=2**32 - 1)
 JSON = OPTION.flag("Print the figures as one JSON object.")
 WINDOW = NETWORK("S", "Every layer's smoothing window.")
+OFFSET = NETWORK("N", "The hidden derivative's offset is 2**-N. [default: by the preset]")
 KEEP_EXAMPLES = NETWORK.flag("Save real rows as examples, not averages.")
 
 

@@ -15,6 +15,7 @@ def new(
     preset: Preset = "tuned",
     task: Task = "classify",
     window: int | None = common.WINDOW,
+    offset: int | None = common.OFFSET,
     seed: int = common.SEED,
 ) -> None:
     """Make an untrained network, with no table.
@@ -27,7 +28,9 @@ def new(
     protect([output], [])
     layers = common.sizes(shape, "--shape")
     # On pins it gets one start and inputs that are not centred, where short samples often stick.
-    spec = NetworkSpec.preset(preset, layers, task=task, rows=LONG_TABLE, window=window)
+    spec = NetworkSpec.preset(
+        preset, layers, task=task, rows=LONG_TABLE, window=window, offset=offset
+    )
     PulseNetwork.of(spec, first_weights(spec, seed), trained=False).save(output)
     say(f"Wrote {output}: {shape_text(spec.shape)}, {spec.synapses:,} synapses, random weights.")
 

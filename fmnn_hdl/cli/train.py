@@ -29,7 +29,7 @@ class Learning:
     stages: int | None = _number("Each stage halves the rate.")
     ticks: int | None = _number("How long a sample is learned.")
     predict_ticks: int | None = _number("How long a prediction counts pulses.")
-    offset: int | None = _number("The hidden derivative's offset is 2**-N.")
+    offset: int | None = common.OFFSET
     seed: int = common.SEED
 
 

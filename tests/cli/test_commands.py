@@ -8,6 +8,7 @@ import pytest
 
 from fmnn_hdl import load_network, open_engine
 from fmnn_hdl.cli import app
+from fmnn_hdl.engines.adapting import adapt
 from tests.conftest import IRIS
 
 TRAIN_IRIS = ("train", IRIS, "--target", "species")
@@ -103,6 +104,17 @@ def test_a_new_network_learns_xor_from_pulse_rates_at_its_one_start(fmnn):
         engine.learn_in_order(samples, np.arange(4096) % 4, 0)
         solved += network.meaning(engine.predict(samples[:, :2])).ravel().tolist() == [0, 0, 1, 1]
     assert solved >= 17
+
+
+def test_a_new_network_with_an_offset_learns_xor_row_by_row(fmnn):
+    samples = np.uint8([[0, 0, 0], [0, 127, 1], [127, 0, 1], [127, 127, 0]])
+    solved = 0
+    for seed in range(20):
+        fmnn("new", "--shape", "2,4,1", "--offset", 3, "--seed", seed, "-o", "new")
+        taught = adapt(load_network("new"), samples.repeat([40, 40, 40, 120], axis=0))
+        answers = taught.answers(samples[:, :2].view(np.int8))
+        solved += taught.meaning(answers).ravel().tolist() == [0, 1, 1, 0]
+    assert solved >= 15
 
 
 def test_resuming_a_new_network_takes_its_structure_and_the_tables_columns(fmnn):
