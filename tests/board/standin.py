@@ -87,8 +87,8 @@ class Top(wiring.Component):
     tx: Out(1)
     pins: In(8)
 
-    def __init__(self, divisor=4, identity=IDENTITY):
-        self.link = Link(divisor=divisor, identity=identity)
+    def __init__(self, divisor=4, identity=IDENTITY, **options):
+        self.link = Link(divisor=divisor, identity=identity, **options)
         super().__init__()
 
     def elaborate(self, platform):

@@ -2,6 +2,7 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -12,6 +13,7 @@ from bench.measure import measure
 from fmnn_hdl.board import bitstream
 from fmnn_hdl.board.bitstream import build_bitstream
 from fmnn_hdl.board.catalog import find_board
+from fmnn_hdl.board.link.connection import Connection
 from fmnn_hdl.board.measure import measure_size
 from fmnn_hdl.board.pins import Wiring
 from fmnn_hdl.errors import UserError
@@ -20,6 +22,7 @@ from fmnn_hdl.targets.chip import DoesNotFit, Usage
 from fmnn_hdl.toolchain import cache
 from tests.board.decompiled import LOCK_CLOCKS, DecompiledChip, assert_holds
 from tests.board.designs import Blinker, Delay, MemoryReader, SpramTester
+from tests.board.standin import Top
 
 RESET_CLOCKS = 3000
 
@@ -151,6 +154,17 @@ def test_new_memory_contents_need_no_new_layout(tmp_path, name, shapes):
     chip = DecompiledChip(tmp_path, tmp_path)
     chip.run(RESET_CLOCKS)
     assert_holds(chip, memories)
+
+
+@pytest.mark.slow
+def test_a_new_identity_needs_no_new_layout_even_in_two_block_rams(tmp_path):
+    identity = tuple(random.Random(1).choices(range(1 << 16), k=256))
+    pins = [*find_board("icebreaker").connector_pins.values()][:8]
+    build(Top(4, [0] * 256, answers=256), "icebreaker", tmp_path, pins=pins)
+    assert build(Top(4, identity, answers=256), "icebreaker", tmp_path, pins=pins).cached
+    chip = DecompiledChip(tmp_path, tmp_path)
+    with chip.serial_port() as port, closing(Connection(port)) as connection:
+        assert connection.identity == identity
 
 
 @pytest.mark.slow

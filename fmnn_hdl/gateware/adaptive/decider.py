@@ -3,14 +3,39 @@
 from collections.abc import Sequence
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.utils import ceil_log2
 
 from fmnn_hdl.gateware.adaptive.modes import ModeDistances
-from fmnn_hdl.gateware.adaptive.picker import confidence_of
+from fmnn_hdl.gateware.adaptive.picker import FULL_CONFIDENCE, confidence_of
 from fmnn_hdl.gateware.commands import Core, ExtendedOp, Op
 from fmnn_hdl.gateware.interface.forwarder import Forwarder
 from fmnn_hdl.gateware.interface.state import Region, StatePort
-from fmnn_hdl.gateware.pulse import delayed
-from fmnn_hdl.spec import CONFIDENCE_BITS, UNIT_BITS, ModeLayout, NetworkSpec
+from fmnn_hdl.gateware.parts.states import OneHotStates
+from fmnn_hdl.gateware.pulse import delayed, kept
+from fmnn_hdl.spec import UNIT_BITS, ModeLayout, NetworkSpec
+
+
+def leader(m: Module, spec: NetworkSpec, answer: Value, step: Value, start: Value) -> list[Value]:
+    """The class with the most pulses since `start`, and its lead over the next.
+
+    Each `step` takes one output's `answer`, which must have stood for a clock.
+    """
+    count = answer[: spec.predict_ticks.bit_length()]
+    best, second = (Signal(len(count), reset_less=True, name=n) for n in ("best", "second"))
+    winner, output = (
+        Signal(spec.class_bits, reset_less=True, name=n) for n in ("winner", "output")
+    )
+    wins, places = (delayed(m, (rival - count)[-1], name="above") for rival in (best, second))
+    with m.If(step):
+        m.d.sync += output.eq(output + 1)
+        with m.If(wins):
+            m.d.sync += [best.eq(count), second.eq(best), winner.eq(output)]
+        with m.Elif(places):
+            m.d.sync += second.eq(count)
+    with m.If(start):  # a lone output competes with half of the ticks
+        m.d.sync += [best.eq((spec.outputs == 1) * spec.predict_ticks // 2), second.eq(0)]
+        m.d.sync += [winner.eq(0), output.eq(spec.first_class)]
+    return [winner, delayed(m, (best - second)[: len(count)], name="lead")]
 
 
 class Decider(Core):
@@ -21,18 +46,9 @@ class Decider(Core):
     of that class. The confidence is the winning output's lead over the next, as a share of the
     ticks, and is 0 for an unknown row.
 
-    Parameters
-    ----------
-    core : Core
-    classes : int
-        0 for a regressor.
-    spec : NetworkSpec, optional
-        Of a pulse core. Without it, the core answers a class number, with full confidence.
-    layout : ModeLayout
-    init : sequence of int
-        The modes at power-on, as `Modes.state` gives them.
-    writable : bool
-        If false, the modes are constants: they can be neither taught, read nor written.
+    `classes` is 0 for a regressor. `spec` is that of a pulse core; without it, the core answers a
+    class number, with full confidence. `init` is the modes at power-on, as `Modes.state` gives
+    them. Unless `writable`, they are constants, and can be neither taught, read nor written.
     """
 
     def __init__(
@@ -69,65 +85,45 @@ class Decider(Core):
             m.d.comb += [reading.eq(port.read), modes.write.eq(port.write)]
             m.d.comb += modes.teach.eq(forwarder.taken(ExtendedOp.TEACH, hold=True))
         known = delayed(m, modes.distance[UNIT_BITS:] == 0, name="known")
-        word = forwarder.reply_word
+        states, word = OneHotStates(m), Const(0)
 
-        def reply(answer: Value) -> Value:
-            m.d.sync += word.eq(answer)
+        def replying(answer: Value) -> Value:
+            nonlocal word
+            word |= Mux(states.open, answer, 0)
             return forwarder.reply()
 
-        m.d.sync += [word.eq(0), modes.measure.eq(0), modes.skip.eq(0)]
-        with m.FSM():
-            with m.State("LISTEN"):
-                m.d.sync += teaching.eq(modes.teach)
-                with m.If(deciding):
-                    m.next = "PREDICT"
-                with m.If(modes.teach):
-                    m.next = "RELEASE"
-                with m.If(reading):
-                    m.next = "READ"
-            with m.State("PREDICT"), m.If(forwarder.idle):
-                m.d.sync += modes.measure.eq(1)
-                m.next = "MEASURE"
-            with m.State("MEASURE"), m.If(~modes.measure & ~modes.busy):
-                m.next = "CLASS" if self._classes else "TRUST"
-            with m.State("CLASS"), m.If(reply(winner)):
-                m.next = "TRUST"
-            with m.State("TRUST"), m.If(reply(Mux(known, Cat(confidence, 1), 0))):
-                m.next = "RELEASE"
-                with m.If(data[0]):
-                    m.next = "DISTANCE"
-            with m.State("DISTANCE"), m.If(reply(modes.distance)):
-                m.next = "RELEASE"
-            with m.State("READ"), m.If(reply(modes.state)):
-                m.d.sync += modes.skip.eq(1)
-                m.next = "RELEASE"
-            with m.State("RELEASE"), m.If(~modes.busy), m.If(forwarder.release()):
-                m.next = "LISTEN"
+        with states.during("LISTEN"):
+            m.d.sync += teaching.eq(modes.teach)
+            states.go("PREDICT", when=deciding)
+            states.go("RELEASE", when=modes.teach)
+            states.go("READ", when=reading)
+        with states.during("PREDICT"):
+            states.go("MEASURE", when=forwarder.idle)
+        states.steps(MEASURE=[modes.measure], then="MEASURING")
+        with states.during("MEASURING"):
+            states.go("CLASS" if self._classes else "TRUST", when=~modes.busy)
+        with states.during("CLASS"):
+            states.go("TRUST", when=replying(winner))
+        with states.during("TRUST"), m.If(replying(Mux(known, Cat(confidence, 1), 0))):
+            states.go("RELEASE")
+            states.go("DISTANCE", when=data[0])
+        with states.during("DISTANCE"):
+            states.go("RELEASE", when=replying(modes.distance))
+        with states.during("READ"):
+            states.go("SKIP", when=replying(modes.state))
+        states.steps(SKIP=[modes.skip], then="RELEASE")
+        with states.during("RELEASE"), m.If(~modes.busy):
+            states.go("LISTEN", when=forwarder.release())
+        m.d.sync += forwarder.reply_word.eq(word)
         return m
 
     def _pick(self, m: Module, forwarder: Forwarder, start: Value) -> tuple[Value, Value]:
         """Take the core's answers. Returns the class and the confidence."""
-        spec, full = self._spec, Const(-1, CONFIDENCE_BITS).as_unsigned()
-        if not self._classes:
-            return Const(0), full
-        winner = Signal(range(self._classes), reset_less=True)
-        if spec is None:
-            with m.If(forwarder.answered):
-                m.d.sync += winner.eq(forwarder.answer)
-            return winner, full
-
+        spec, answer, answered = self._spec, forwarder.answer, forwarder.answered
+        bits = ceil_log2(self._classes)
+        if not (spec and self._classes):
+            return kept(m, answer[:bits], answered, name="winner"), FULL_CONFIDENCE
         # An answer is compared on one clock, and taken on the next.
-        count, output = forwarder.answer[: spec.predict_ticks.bit_length()], Signal.like(winner)
-        best, second = (Signal(len(count), reset_less=True, name=n) for n in ("best", "second"))
-        wins, places = (delayed(m, (rival - count)[-1], name="above") for rival in (best, second))
         m.d.sync += forwarder.accepting.eq(self.inner.answers.valid & ~forwarder.accepting)
-        with m.If(forwarder.answered):
-            m.d.sync += output.eq(output + 1)
-            with m.If(wins):
-                m.d.sync += [best.eq(count), second.eq(best), winner.eq(output)]
-            with m.Elif(places):
-                m.d.sync += second.eq(count)
-        with m.If(start):  # a lone output competes with half of the ticks
-            m.d.sync += [best.eq((spec.outputs == 1) * spec.predict_ticks // 2), second.eq(0)]
-            m.d.sync += [winner.eq(0), output.eq(spec.first_class)]
-        return winner, confidence_of(delayed(m, (best - second)[: len(count)], name="lead"), spec)
+        winner, lead = leader(m, spec, answer, answered, start)
+        return winner[:bits], confidence_of(lead, spec)

@@ -6,6 +6,8 @@ from fmnn_hdl.gateware.commands import Core, ExtendedOp
 from fmnn_hdl.gateware.interface.forwarder import predict_on
 from fmnn_hdl.spec import CONFIDENCE_BITS, NetworkSpec
 
+FULL_CONFIDENCE = Const((1 << CONFIDENCE_BITS) - 1)
+
 
 def confidence_of(lead: Value, spec: NetworkSpec) -> Value:
     """The winner's lead as a share of the ticks. A lone output can lead by only half of them."""
@@ -43,7 +45,7 @@ class Picker(Core):
         """The class and confidence up to the answer on offer, and whether that is the last."""
         spec, answers = self._spec, self.inner.answers
         if spec is None:
-            return answers.payload, Const(-1, CONFIDENCE_BITS), Const(1)
+            return answers.payload, FULL_CONFIDENCE, Const(1)
 
         # A lone output competes with half of the ticks.
         count = answers.payload[: spec.predict_ticks.bit_length()]

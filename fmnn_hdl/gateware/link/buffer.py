@@ -18,9 +18,13 @@ class Buffer(Block):
     def __init__(
         self, *, write_bits: int, read_bits: int, words: int = BLOCK_ROWS, init: Sequence[int] = ()
     ) -> None:
-        self._words = words
-        self._cells, shifts = words * 16 // CELL_BITS, range(0, 16, CELL_BITS)
-        self._init = [word >> shift & (1 << CELL_BITS) - 1 for word in init for shift in shifts]
+        bits = [word >> shift for word in init for shift in range(0, 16, CELL_BITS)]
+        self._memory = Memory(
+            shape=CELL_BITS,
+            depth=words * 16 // CELL_BITS,
+            init=[each % (1 << CELL_BITS) for each in bits],
+            attrs={"fmnn_patch": 1} if init else {},  # as for a `loadable_memory`
+        )
         super().__init__(
             # Low to write. If this is inverted on its way here, Yosys does not join a wide read
             # port, and spends a block RAM on every two bits.
@@ -33,11 +37,7 @@ class Buffer(Block):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        # A build fills it after routing, as it does a `loadable_memory`. That cannot follow how
-        # Yosys spreads ports of two widths over several blocks, so those keep their contents.
-        attrs = {"fmnn_patch": 1} if self._init and self._words <= BLOCK_ROWS else {}
-        memory = Memory(shape=CELL_BITS, depth=self._cells, init=self._init, attrs=attrs)
-        m.submodules.memory = memory
+        m.submodules.memory = memory = self._memory
 
         # Yosys joins ports at neighbouring addresses into one wide port.
         cells = range(len(self.write_data) // CELL_BITS)

@@ -1,10 +1,13 @@
 """Scoring on the chip."""
 
-from amaranth.hdl import Array, Cat, Module, Signal, Value
+from amaranth.hdl import Cat, Module, Signal, Value
 from amaranth.lib.wiring import Out
 
+from fmnn_hdl.gateware.adaptive.decider import leader
 from fmnn_hdl.gateware.commands import DATA_BITS, Core, Op
 from fmnn_hdl.gateware.interface.forwarder import predict_on
+from fmnn_hdl.gateware.parts.adders import stepped_or_loaded
+from fmnn_hdl.gateware.parts.counters import count
 from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.spec import LEVEL_BITS, LEVEL_TOLERANCE
 
@@ -35,33 +38,24 @@ class Scorer(Core):
             m.d.sync += targets.eq(Cat(targets[8:], data[:8]))
 
         # Answers come several clocks apart, and each stays on show until the next.
-        count = core.answers.payload[: spec.predict_ticks.bit_length()]
+        answer, output = core.answers.payload, Signal(range(spec.outputs))
         answered = delayed(m, core.answers.valid & scoring, name="answered")
-        output, wrong = Signal(range(spec.outputs)), Signal()
-        best = Signal.like(count)
-        if not spec.classifies:
-            level = Array(targets.word_select(n, 8) for n in range(spec.outputs))[output]
-            measured = (count << LEVEL_BITS)[len(count) - 1 :]
-            miss = delayed(m, measured - level, name="miss")
-            with m.If(answered & ((miss > LEVEL_TOLERANCE) | (miss < -LEVEL_TOLERANCE))):
-                m.d.sync += wrong.eq(1)
-        elif spec.outputs == 1:
-            m.d.sync += wrong.eq((count > spec.predict_ticks // 2) != targets[0])
-        else:
-            with m.If(answered & (delayed(m, count > best, name="better") | (output == 0))):
-                m.d.sync += [best.eq(count), wrong.eq(output != targets[: spec.class_bits])]
-        with m.If(answered):
-            m.d.sync += output.eq(output + 1)
-
-        allowed = Signal(DATA_BITS + 1, init=1 << DATA_BITS)  # negative once failed
-        classes = spec.first_class + spec.outputs  # only a class's low bits were compared above
-        no_class = delayed(m, targets >= classes, name="no_class") if spec.classifies else 0
         scored = delayed(m, answered & (output == spec.outputs - 1), name="scored")
-        with m.If(scored):
-            m.d.sync += [output.eq(0), wrong.eq(0)]
-        with m.If(scored & (wrong | no_class) & self.passing):
-            m.d.sync += allowed.eq(allowed - 1)
-        with m.If(taken(Op.ALLOW)):
-            m.d.sync += allowed.eq(data)
-        m.d.comb += self.passing.eq(~allowed[-1])
+        count(m, output, answered, clear=scored)
+        if spec.classifies:
+            wrong = leader(m, spec, answer, answered, start=taken(Op.JUDGE))[0] != targets
+        else:
+            bits, wrong = spec.predict_ticks.bit_length(), Signal()
+            measured = (answer[:bits] << LEVEL_BITS)[bits - 1 :]
+            miss = delayed(m, measured - targets.word_select(output, 8), name="miss")
+            is_far = (miss > LEVEL_TOLERANCE) | (miss < -LEVEL_TOLERANCE)
+            m.d.sync += wrong.eq(answered & is_far | wrong & ~scored)
+
+        # Mistakes count up from the complement of those allowed, and one too many carries out.
+        mistakes, allowing = Signal(DATA_BITS + 1, reset_less=True), taken(Op.ALLOW)
+        mistaken = delayed(m, scored & wrong, name="mistaken")
+        m.d.sync += [
+            mistakes.eq(stepped_or_loaded(mistakes, mistaken, allowing, ~data)),
+            self.passing.eq(allowing | self.passing & ~mistakes[-1]),
+        ]
         return m

@@ -1,7 +1,7 @@
 """Filling loadable memories after place and route.
 
 The tools see seeded noise in place of each memory's contents. However Yosys lays a memory out,
-each of a block RAM's 16 columns holds one bit of every first, second, fourth or eighth word. The
+each of a block RAM's 16 columns holds one bit of every word, or of every 2nd to 16th. The
 noise makes each column recognizable, so the real bits can take its place. IceStorm's icebram
 works likewise, but it refuses a memory whose width is no multiple of four, as many of ours are.
 """
@@ -59,6 +59,9 @@ def put_contents(contents: list[Contents], netlist: str, asc: str) -> str:
     for width, real, noise in contents:
         for noisy, column in zip(_slices(noise, width), _slices(real, width), strict=True):
             real_for.setdefault(noisy, set()).add(column)
+    real_for.pop(
+        "0" * BLOCK_ROWS, None
+    )  # a short slice may be blank by chance, like unused columns
     swapped = 0
 
     def edit_block(block: re.Match[str]) -> str:
@@ -86,7 +89,7 @@ def _slices(bits: str, width: int) -> Iterator[str]:
     """Every column that a block RAM could hold of a memory."""
     for bit in range(width):
         plane = bits[bit::width]
-        for stride in (1, 2, 4, 8):
+        for stride in (1, 2, 4, 8, 16):
             span = stride * BLOCK_ROWS
             for start in range(0, len(plane), span):
                 for offset in range(stride):
