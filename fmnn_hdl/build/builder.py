@@ -117,7 +117,7 @@ def build_notes(built: Built, board: Board, folder: Path) -> Iterator[str]:
     yield f"It runs at {report.clock_mhz:g} MHz, and meets timing up to {report.fmax_mhz:.1f} MHz."
     design = assemble(plan, Target.of(board, manifest.clock_hz))
     connector = {board.package_pin(name): name for name in board.connector_pins}
-    on_the_board = {*board.flash_pins, *(("rx", "tx") if board.uart else ())}
+    on_the_board = {"leds", *board.flash_pins, *(("rx", "tx") if board.uart else ())}
     for port, uses in design.pin_uses.items():
         if port not in on_the_board:
             for pin, use in zip(manifest.ports.get(port, ()), uses, strict=False):

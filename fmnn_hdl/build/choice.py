@@ -14,6 +14,7 @@ from fmnn_hdl.board.catalog import Board, find_board
 from fmnn_hdl.data.encoding import Encoding, StreamEncoding
 from fmnn_hdl.design import Plan, SensorOptions, SensorStage, Target, assemble
 from fmnn_hdl.errors import UserError
+from fmnn_hdl.gateware.flash.layout import MOST_WORDS
 from fmnn_hdl.gateware.folded import clocks_per_tick
 from fmnn_hdl.gateware.folded.synapse_memory import spram_lanes
 from fmnn_hdl.networks.network import SavedNetwork
@@ -110,6 +111,8 @@ def _arrangements(
     most = min(max(spec.shape[1:]), MOST_LANES, capacity.logic_cells // CELLS_A_LANE)
     counts = [*range(1, most + 1), None] if lanes is None else [lanes or None]
     may_remember = bool(plan.learner and board.flash_pins) and plan.remembers is not False
+    if may_remember and not plan.remembers:
+        may_remember = sum(assemble(plan, Target.of(board)).regions.values()) <= MOST_WORDS
     stores = [plan.store_bytes]
     small = Target.of(board).is_small  # it holds pins or a trainer, but not both
     if plan.sensor or ((plan.pins or plan.spi) and not plan.boot_training and small):

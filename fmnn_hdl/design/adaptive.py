@@ -50,7 +50,7 @@ class ExamplesStage(Stage):
 
 class DeciderStage(Stage):
     name = "decider"
-    cells = 400
+    cells = 470
 
     def wanted(self) -> bool:
         plan = self.plan

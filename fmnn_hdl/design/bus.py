@@ -36,7 +36,7 @@ class BusStage(Stage):
                 f"Only SPI can share a core. With {plan.bus}, leave out SPI and the link."
             )
         self.pin_uses = {port: [f"SPI {port.removeprefix('spi_').upper()}"] for port in SPI_PORTS}
-        self.cells = 200 + 120 * plan.link  # the link brings an arbiter
+        self.cells = 125 + 80 * plan.link  # the link brings an arbiter
 
     def wrap(self, core: Core) -> wiring.Component:
         if self.plan.link:

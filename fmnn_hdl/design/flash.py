@@ -9,7 +9,7 @@ from fmnn_hdl.board.columns import state_key
 from fmnn_hdl.design.stage import Panel, Stage
 from fmnn_hdl.gateware.commands import Core, ExtendedOp, Op
 from fmnn_hdl.gateware.flash.core import FlashCore
-from fmnn_hdl.gateware.flash.layout import Section, State
+from fmnn_hdl.gateware.flash.layout import Section, State, check_words
 from fmnn_hdl.gateware.flash.nor import FLASH_PINS
 
 
@@ -23,6 +23,7 @@ class FlashStage(Stage):
 
     def prepare(self) -> None:
         self.require_learner("save to flash")
+        check_words(sum(self.inner.regions.values()))
         self.pin_uses = {port: [f"flash {port.upper()}"] for port in FLASH_PINS}
         stages = self.inner.stages
         self.unfilled = [region for each in stages if each.volatile for region in each.regions]

@@ -71,6 +71,11 @@ class LinkStage(Stage):
 
     name = "link"
     cells, brams = 230, 1
+    pin_uses = {  # noqa: RUF012
+        "rx": ["serial link, to the chip"],
+        "tx": ["serial link, from the chip"],
+        "leds": ["not ready", "ready", *["the training's progress, or the answer"] * (LEDS - 2)],
+    }
 
     def wanted(self) -> bool:
         return self.plan.link
@@ -82,7 +87,6 @@ class LinkStage(Stage):
             recorded = network.shape[0] * bool(self.plan.pins)
             if FIXED_WORDS + 1 + network.answers_per_row + recorded <= USUAL_ANSWERS:
                 self.answers = USUAL_ANSWERS
-        self.pin_uses = {"rx": ["serial link, to the chip"], "tx": ["serial link, from the chip"]}
         self.memories = [(16, 2 * self.answers)]
 
     def wrap(self, core: Core) -> LinkedCore:

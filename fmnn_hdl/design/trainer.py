@@ -22,7 +22,7 @@ USUAL_ROWS = 256
 class ScorerStage(Stage):
     name = "scorer"
     commands, on_bus = (Op.ALLOW, Op.JUDGE), False
-    cells = 100
+    cells = 80
 
     def wanted(self) -> bool:
         return bool(self.plan.boot_training)
@@ -49,12 +49,12 @@ class TrainerStage(Stage):
     def prepare(self) -> None:
         plan, boot, chip = self.plan, self.plan.boot_training, self.target.chip
         if self.target.spram and not (plan.store_bytes or boot):
-            self.size, self.cells, self.sprams = SpramStore.size, 310, SPRAM_BLOCKS
+            self.size, self.cells, self.sprams = SpramStore.size, 300, SPRAM_BLOCKS
         else:
             needed = boot.samples.size if boot else USUAL_ROWS * self.learner.spec.columns
             block = chip.bram_bytes if chip else 1
             self.size = plan.store_bytes or -(-needed // block) * block
-            self.cells, self.memories = 270, [(8, self.size)]
+            self.cells, self.memories = 255, [(8, self.size)]
 
     def wrap(self, core: Core) -> Trainer:
         if self.sprams:
@@ -74,7 +74,8 @@ class TrainerStage(Stage):
             return []
         right = f"{len(boot.samples) - boot.mistakes:,} of the {len(boot.samples):,} rows right"
         sign = f" LED 1 lights when it gets {right}, as the model does." * self.plan.link
-        return [f"At power-on it learns its table from random weights.{sign}"]
+        again = " After each reset it learns the table once more." * (not self.target.chip)
+        return [f"At power-on it learns its table from random weights.{sign}{again}"]
 
 
 class BootStage(Stage):

@@ -112,6 +112,14 @@ def test_a_larger_chip_gives_more_lanes_a_wider_parallel_network_and_block_ram_f
     assert candidates(plan_for(40, 30, 10), large, lanes=0)[0].lanes is None
 
 
+def test_a_state_too_large_for_a_slot_of_flash_is_not_saved():
+    large, plan = find_board("ulx3s_85f"), plan_for(784, 170, 10)
+    assert candidates(plan_for(784, 160, 10), large)[0].remembers
+    assert not any(each.remembers for each in candidates(plan, large))
+    with pytest.raises(UserError, match="state in flash must be from 1 to 131,063"):
+        candidates(replace(plan, remembers=True), large)
+
+
 def test_a_refusal_says_when_free_flash_would_let_it_fit():
     with pytest.raises(UserError, match="--free-flash"):
         candidates(plan_for(196, 64, 10), find_board("fomu_pvt"))

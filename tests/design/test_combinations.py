@@ -170,3 +170,14 @@ def test_the_manuals_table_of_commands_is_that_of_the_stages(designs):
 def test_a_refusal_gives_the_reason(names, reason):
     with pytest.raises(UserError, match=reason):
         assemble(plan_with(untrained((1, 1)), names), TARGET)
+
+
+def test_a_state_that_flash_cannot_hold_is_refused_with_the_list():
+    with pytest.raises(UserError, match="state in flash must be from 1 to 131,063, not 135,160"):
+        assemble(Plan(network=untrained((784, 170, 10)), lanes=16, remembers=True))
+
+
+@pytest.mark.parametrize(("network", "name"), [(0, "pins"), (0, "spi"), (3, "sensor")])
+def test_a_design_that_keeps_time_needs_a_clock(network, name):
+    with pytest.raises(UserError, match="clock_hz"):
+        assemble(plan_with(networks()[network], [name])).component()

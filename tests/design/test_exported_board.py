@@ -16,6 +16,7 @@ from fmnn_hdl.export import Export
 from fmnn_hdl.export.testbench import replay
 from fmnn_hdl.gateware import Op, command
 from fmnn_hdl.toolchain.tools import run_tool
+from tests.conftest import IRIS
 from tests.gestures import gesture_network
 
 BOARD = "--sensor mpu6050 --sample-rate 100 --buttons --with-flash --with-link --lanes 2"
@@ -48,6 +49,7 @@ def test_a_module_learns_its_table_at_power_on_as_the_model_does(fmnn):
     fmnn("train", "and.csv", "--target", "y", "-o", "net.json")
     options = "--learn and.csv --presentations 400 --seed 3"
     fmnn("verilog", "net.json", *options.split(), "-o", "net.v")
+    assert "After each reset it learns the table once more." in Path("net.v").read_text()
     network = load_network("net.json")
     boot = plan_boot_training(network, read_table(Path("and.csv")), seed=3, presentations=400)
     assert boot.last_weights.tolist() != network.weights.tolist()
@@ -65,7 +67,10 @@ def test_a_module_learns_its_table_at_power_on_as_the_model_does(fmnn):
         ("--buttons", "does nothing without --sensor"),
         ("--balance", "does nothing without --learn"),
         ("--decide --interface bare", "no further stages"),
+        ("--learn {iris} --inference-only", "can learn at power-on"),
+        ("--learn {iris} --presentations 400 --testbench tb.v", "without --learn"),
     ],
 )
 def test_a_module_that_could_not_work_is_refused(fmnn, iris_json, options, message):
-    fmnn("verilog", iris_json, *options.split(), "-o", "net.v", fails=message)
+    words = [word.format(iris=IRIS) for word in options.split()]
+    fmnn("verilog", iris_json, *words, "-o", "net.v", fails=message)

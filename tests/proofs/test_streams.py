@@ -5,7 +5,11 @@ from amaranth.hdl import Mux, Signal
 
 from fmnn_hdl import NetworkSpec
 from fmnn_hdl.gateware import BlockStore, Op, PulseCore, Trainer
+from fmnn_hdl.gateware.adaptive.picker import Picker
+from fmnn_hdl.gateware.commands import ExtendedOp, is_command
 from fmnn_hdl.gateware.interface.state import REGION_BITS
+from fmnn_hdl.gateware.link.queue import RowQueue
+from fmnn_hdl.gateware.link.unpacker import Unpacker
 from fmnn_hdl.gateware.trainer.scorer import Scorer
 from tests.proofs.prover import CONTROL, Broken, Claim
 
@@ -28,6 +32,12 @@ CORES = {
         lambda: Trainer(Scorer(PulseCore(SPEC)), store=BlockStore(size=4)),
         CORE_ANSWERS | {Op.STATUS: 1},
     ),
+    # The other stages that have no `Forwarder`.
+    "queue": (
+        lambda: Unpacker(RowQueue(PulseCore(SPEC, learns=False), depth=2)),
+        {Op.PREDICT: SPEC.outputs},
+    ),
+    "picker": (lambda: Picker(PulseCore(SPEC), spec=SPEC), CORE_ANSWERS | {ExtendedOp.DECIDE: 2}),
 }
 
 
@@ -53,8 +63,8 @@ def obeys_the_handshake(core, due):
     with m.If(answers.valid & answers.ready):
         m.d.sync += owed.eq(owed - 1)
     for op, count in due.items():
-        with m.If(commands.valid & commands.ready & (given.op == op)):
-            m.d.sync += owed.eq(Mux(elsewhere & (op == Op.READ), 0, count))
+        with m.If(commands.valid & commands.ready & is_command(given, op)):
+            m.d.sync += owed.eq(Mux(elsewhere & (op is Op.READ), 0, count))
     with m.If(owed == 0):
         claim.always(~answers.valid)
     with m.Else():

@@ -28,15 +28,9 @@ class ExampleMemory(Core):
     For regression the row includes its targets, and the data is 0. The row stays in hand until the
     next VALUE, so TEACH can follow an answer. `fmnn_hdl.model.examples.Examples` is the model.
 
-    Parameters
-    ----------
-    core : Core
-    layout : ExampleLayout
-    store : Store
-        Of at least `layout.store_bytes`, which begins as `Examples.state` gives it.
-    readable : bool
-        Whether the examples are a region of the state, which can be read and written. SEED then
-        starts the replays again as at power-on, so that a host can repeat a lesson exactly.
+    `store` has at least `layout.store_bytes`, and begins as `Examples.state` gives it. If they are
+    `readable`, the examples are a region of the state, which can be read and written. SEED then
+    starts the replays again as at power-on, so that a host can repeat a lesson exactly.
     """
 
     def __init__(

@@ -26,11 +26,6 @@ class AxiLiteTarget(Block):
     clocks, or ten for four inputs, and longer while the command before it waits for the core.
     Reads go on meanwhile, and are answered after one clock.
 
-    Parameters
-    ----------
-    core : Core
-    profile : CoreProfile
-
     Members
     -------
     s_axi_awaddr, s_axi_araddr : In(4)

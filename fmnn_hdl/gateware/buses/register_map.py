@@ -1,7 +1,6 @@
 """The register map. The gateware, the C header and the manual's table are all made from it."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from amaranth.lib import data
 
@@ -22,24 +21,14 @@ class Field(NamedTuple):
         return (1 << self.width) - 1 << self.low
 
 
-@dataclass(frozen=True)
 class Register:
     """A 32-bit register. Bits outside its fields read as 0, and are ignored when written."""
 
-    index: int
-    name: str
-    access: Literal["read", "write"]
-    fields: tuple[Field, ...]
-
-    @property
-    def offset(self) -> int:
-        """Its address in bytes."""
-        return self.index * WORD_BYTES
-
-    @property
-    def size(self) -> int:
-        """The bytes that hold its fields."""
-        return -(-max(each.low + each.width for each in self.fields) // 8)
+    def __init__(self, index: int, name: str, access: str, **fields: tuple[int, int, str]) -> None:
+        self.index, self.name, self.access = index, name, access
+        self.fields = [Field(key, *rest) for key, rest in fields.items()]
+        self.offset = index * WORD_BYTES
+        self.size = -(-max(each.low + each.width for each in self.fields) // 8)  # bytes in use
 
     @property
     def layout(self) -> data.FlexibleLayout:
@@ -56,14 +45,8 @@ class Register:
         return self.layout.const(values).as_bits()
 
 
-def _register(
-    index: int, name: str, access: Literal["read", "write"], **fields: tuple[int, int, str]
-) -> Register:
-    return Register(index, name, access, tuple(Field(key, *rest) for key, rest in fields.items()))
-
-
-ID = _register(0, "ID", "read", fingerprint=(0, 16, "Tells one network's module from another's"))
-STATUS = _register(
+ID = Register(0, "ID", "read", fingerprint=(0, 16, "Tells one network's module from another's"))
+STATUS = Register(
     1,
     "STATUS",
     "read",
@@ -73,8 +56,8 @@ STATUS = _register(
     bad_command=(3, 1, "This module does not have that command"),
     overrun=(4, 1, "SPI only: a write found no room, or a host on the serial link took the core"),
 )
-ANSWER = _register(2, "ANSWER", "read", word=(0, 16, "The core's answer"))
-RESULT = _register(
+ANSWER = Register(2, "ANSWER", "read", word=(0, 16, "The core's answer"))
+RESULT = Register(
     3,
     "RESULT",
     "read",
@@ -82,16 +65,16 @@ RESULT = _register(
     known=(8, 1, "The row is like those that the network learned"),
     label=(16, 8, "The class number"),
 )
-INTERRUPT = _register(0, "INTERRUPT", "write", enable=(0, 1, "Hold `irq` high while `ready` is"))
-CONTROL = _register(
+INTERRUPT = Register(0, "INTERRUPT", "write", enable=(0, 1, "Hold `irq` high while `ready` is"))
+CONTROL = Register(
     1,
     "CONTROL",
     "write",
     next=(0, 1, "Drop the word in ANSWER, to make way for the next"),
     clear=(1, 1, "Clear the three errors"),
 )
-COMMAND = _register(2, "COMMAND", "write", word=(0, 16, "A command for the core"))
-ROW = _register(
+COMMAND = Register(2, "COMMAND", "write", word=(0, 16, "A command for the core"))
+ROW = Register(
     3, "ROW", "write", bytes=(0, 32, "The row's next four inputs, the first in the low byte")
 )
 

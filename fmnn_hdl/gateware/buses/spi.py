@@ -24,13 +24,7 @@ class SpiTarget(Block):
 
     The pins are sampled: each half of `spi_sck`, and each pause on either side of an edge of
     `spi_cs_n`, must last four clocks or more. After a reset, the transfer under way is ignored.
-
-    Parameters
-    ----------
-    core : Core
-    profile : CoreProfile
-    lockable : bool
-        Adds the input `locked`, which sets `overrun` and so refuses all commands.
+    `lockable` adds the input `locked`, which sets `overrun` and so refuses all commands.
 
     Members
     -------

@@ -18,11 +18,6 @@ class WishboneTarget(Block):
     while the command before it waits for the core. `wb_ack` falls with `wb_cyc` or `wb_stb`
     (rules 3.30, 3.35 and 3.50), so an abandoned cycle cannot acknowledge another target's.
 
-    Parameters
-    ----------
-    core : Core
-    profile : CoreProfile
-
     Members
     -------
     wb_cyc, wb_stb, wb_we : In(1)

@@ -30,37 +30,23 @@ class FlashCore(Core):
     cut in power leaves the old state or the new one. Commands wait during a load or a save, both
     of which end with a REWIND. It carries out FLASH. VERIFY only reads, and so renews `kept`.
 
-    Parameters
-    ----------
-    core : Core
-    sections : sequence of Section
-        The core's state.
-    key : int
-        32 bits that tell this network from others. A state with another key is never loaded.
-    base : int
-        The address of the two slots in flash.
+    `sections` are the core's state, and `base` is the address of the two slots. `key` is 32 bits
+    that tell this network from others: a state with another key is never loaded.
 
     Members
     -------
-    commands, answers
-        As in `CoreSignature`.
     cs_n, sck, copi, cipo
         The flash chip's pins.
-    booted : Out(1)
-    busy : Out(1)
-        Loading or saving.
-    kept : Out(1)
-        The flash holds a whole state of this network.
-    failed : Out(1)
-        The last save did not read back.
+    booted, busy : Out(1)
+        The first load is over; it is loading or saving.
+    kept, failed : Out(1)
+        The flash holds a whole state of this network; the last save did not read back.
     """
 
     def __init__(
         self, core: Core, *, sections: Sequence[Section], key: int, base: int = layout.BASE
     ) -> None:
-        words = sum(section.words for section in sections)
-        if not 0 < words <= layout.MOST_WORDS:
-            raise ValueError(f"A state has 1 to {layout.MOST_WORDS:,} words, not {words:,}")
+        layout.check_words(words := sum(section.words for section in sections))
         self._core, self._sections, self._header = core, sections, layout.header(key, words)
         self._nor = NorController(words=HEADER_WORDS + words + CRC_WORDS)
         self._base, self.pads = base, FLASH_PINS

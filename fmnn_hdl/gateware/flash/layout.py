@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fmnn_hdl.spec import check_range
+
 BASE = 0x10_0000  # the usual one, beyond four of the largest iCE40 bitstreams
 SLOT_BYTES = 0x4_0000
 SLOTS = 2
@@ -51,6 +53,10 @@ class State(NamedTuple):
         body = np.asarray(self.words, np.int64).astype(">u2").tobytes()
         checked = header(self.key, len(self.words), self.version)[2:] + body
         return MARKS[0].to_bytes(2) + checked + _crc(checked)
+
+
+def check_words(words: int) -> None:
+    check_range("the weights and other words of a state in flash", words, 1, MOST_WORDS)
 
 
 def header(key: int, words: int, version: int = VERSION) -> bytes:
