@@ -53,6 +53,14 @@ def test_the_rows_of_a_quiet_class_are_no_copies():
     assert (np.bincount(y[held]).tolist(), how) == ([25, 25, 25], "")
 
 
+@pytest.mark.parametrize("categories", [(5,), (3, 2), (6, 4)])
+def test_the_rows_of_a_category_are_no_copies(categories):
+    random, y = np.random.default_rng(0), np.random.default_rng(1).permutation(300) % 3
+    words = [np.array([f"kind {n}" for n in random.integers(x, size=300)]) for x in categories]
+    _, held, how, _ = held_out([*random.normal(y, 0.6, (2, 300)), *words], y)
+    assert (np.bincount(y[held]).tolist(), how) == ([25, 25, 25], "")
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_class_of_two_rows_is_both_learned_and_scored(seed):
     truth = np.repeat([0, 1, 2], [50, 2, 1])

@@ -182,6 +182,12 @@ def test_no_frame_spans_a_jump_of_the_clock(after):
     assert "'ms' jumps 1 time, first on row 301" in " ".join(encoding.cautions(table))
 
 
+def test_an_empty_target_is_not_blamed_on_the_frame():
+    table = Table.from_arrays({"x": RANDOM.normal(size=200), "y": np.full(200, "")})
+    with pytest.raises(UserError, match="the target 'y' is empty"):
+        draft(table)
+
+
 def test_a_setting_in_seconds_is_no_clock():
     assert draft(timed("dose", np.repeat(["5s", "10s", "20s", "40s"], 200))).sample_rate is None
 

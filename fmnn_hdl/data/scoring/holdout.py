@@ -57,7 +57,8 @@ def hold_out(table: Table, encoding: Encoding, seed: int) -> Holdout:
     inputs = encoding.inputs(table)
     used = {*encoding.target_names, *(feature.column for feature in encoding.features)}
     has_clock = any(is_clock(table, name) for name in table.names if name not in used)
-    copies = near_copies(inputs, classes)
+    sizes = [len(each.scales) for each in encoding.features] + [1] * len(encoding.differences)
+    copies = near_copies(inputs, classes, sizes)
     if has_clock or _in_time_order(inputs, truth):
         held = last_rows(truth, table.files)
         held &= ~np.isin(copies, copies[~held])

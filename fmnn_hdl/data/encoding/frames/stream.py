@@ -234,6 +234,8 @@ class FrameTable(Table):
             texts, codes = self.words(name)
             numeric = not len(self.parse(name)[1])
             gaps = [text.casefold() in (NUMBER_GAPS if numeric else NO_LABEL) for text in texts]
+            if all(gaps) and self.stream.table.words(name).texts == [""]:
+                raise UserError(f"{self.source}: the target {quoted(name)} is empty. Fill it in.")
             kept &= ~np.array(gaps)[codes]
             if throughout:
                 kept &= self.stream.steady(name)[self.numbers_in_stream]
