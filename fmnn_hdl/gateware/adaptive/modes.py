@@ -11,6 +11,7 @@ from fmnn_hdl.gateware.parts.counters import count
 from fmnn_hdl.gateware.parts.memory import loadable_memory, read, scratch_memory, write
 from fmnn_hdl.gateware.parts.ports import Block, wires_in
 from fmnn_hdl.gateware.parts.states import OneHotStates, raised
+from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.spec import (
     DISTANCE_BITS,
     DISTANCE_UNIT,
@@ -58,7 +59,8 @@ class ModeDistances(Block):
         # The modes' bytes are interleaved, so that finding a mode takes no multiplication.
         # `field` is the byte at `address` from the second clock after a step.
         mode, address = Signal(range(layout.modes)), Signal(range(layout.state_bytes))
-        field, step = read(m, modes, address), Signal()
+        field, step, step_next = read(m, modes, address), Signal(), Signal()
+        m.d.comb += step.eq(delayed(m, step_next, name="stepping"))  # to keep its logic shallow
         opening, closing, next_column = Signal(), Signal(), Signal()
         rewinding, stride = self.rewind | opening | closing, Mux(self.busy, layout.modes, 1)
         count(m, address, step | self.skip | self.write, clear=rewinding, by=stride)
@@ -89,6 +91,7 @@ class ModeDistances(Block):
         widening, next_input = Signal(), Signal()
         with m.If(opening | next_input):  # the stored edges add up to 255 too much
             m.d.sync += width.eq(Mux(opening, 1, WIDTH_MARGIN - 255))
+            m.d.sync += is_low.eq(0)
         with m.Elif(widening):
             m.d.sync += width.eq(width + field)
 
@@ -99,34 +102,51 @@ class ModeDistances(Block):
                 m.d.sync += [self.busy.eq(1), self.distance.eq(FARTHEST)]
                 states.go("OPEN")
         with states.during("OPEN", then="FIND"):
-            m.d.comb += raised(opening)
-            m.d.sync += [is_low.eq(0), total.eq(-1)]
-        states.steps(FIND=[step], then="OWNER")
+            m.d.comb += raised(opening, step_next)
+            m.d.sync += total.eq(-1)
+        states.steps(FIND=[], then="OWNER")
         with states.during("OWNER", then="ROWS"):
             m.d.sync += own.eq((field == self.owner) | ~teaching & (not layout.scaled))
         with states.during("ROWS", then="COUNT"):
             m.d.sync += [free.eq(field == 0), settled.eq(field == SETTLED)]
             m.d.sync += established.eq(_at_least(field, ESTABLISHED))
-            m.d.comb += widening.eq(~starting)
+            m.d.comb += [widening.eq(~starting), step_next.eq(1)]
+            states.go("NEXT", when=~own)
         with states.during("COUNT", then="NEXT"):
-            m.d.comb += [step.eq(1), storing.en.eq(growing & ~settled), storing.data.eq(width)]
+            m.d.comb += [storing.en.eq(growing & ~settled), storing.data.eq(width)]
             far, near_limit = (_at_least(self.distance, DISTANCE_UNIT >> n) for n in (0, 2))
             moves = ~established | far | near_limit & ~settled
-            states.go("FETCH", when=Mux(growing, moves, own & (established | teaching & ~free)))
-            with m.If(own & ~established & (free | ~spare_is_free)):
+            states.go("FETCH", when=Mux(growing, moves, established | teaching & ~free))
+            with m.If(~established & (free | ~spare_is_free)):
                 m.d.sync += [spare.eq(mode), has_spare.eq(1), spare_is_free.eq(free)]
         states.steps(FETCH=[next_input], then=first_state)
-        states.steps(REFERENCE=[step, referring], SUBTRACT=[], then="EDGE")
+
+        # With nothing to store, the address runs ahead, and an input inside the box takes four
+        # clocks. Whether it was outside shows only when the next input has begun.
+        ahead = ~growing & layout.has_references
+        with states.during("REFERENCE", then="SUBTRACT"):
+            m.d.comb += raised(referring)
+            with m.If(is_low & outside):
+                states.go("MOVE")
+            with m.Else():
+                m.d.comb += [step.eq(1), step_next.eq(ahead)]
+        states.steps(SUBTRACT=[step_next.eq(ahead), next_input], then="EDGE")
 
         # Each input's high edge, and then its low one. Weighing needs the width, and so both.
         with states.during("EDGE", then="MOVE"):
-            m.d.comb += raised(widening)
+            m.d.comb += [widening.eq(1), step_next.eq(~ahead)]
             m.d.sync += widths.eq(0)
             m.d.sync += moved.eq(Mux(starting, ~inverse, (Cat(1, ~inverse) + Cat(1, field))[2:]))
             with m.If(~(is_low & outside & ~growing & layout.scaled)):
                 m.d.sync += room.eq(difference)
+            with m.If(ahead & ~is_low):
+                m.d.comb += raised(next_column)
+                m.d.sync += is_low.eq(1)
+                states.go("EDGE")
+            with m.Elif(ahead & ~full):
+                states.go("REFERENCE")
         with states.during("MOVE", then="WEIGH"):
-            m.d.comb += [step.eq(1), storing.data.eq(moved), next_column.eq(is_low)]
+            m.d.comb += [storing.data.eq(moved), next_column.eq(is_low & ~ahead)]
             m.d.comb += storing.en.eq(growing & (outside | starting))
             m.d.sync += weighing.eq(outside & ~growing & (is_low | (not layout.scaled)))
         with states.during("WEIGH"):
@@ -134,14 +154,14 @@ class ModeDistances(Block):
             m.d.sync += widths.eq(more)
             m.d.sync += weighing.eq(weighing & established & layout.scaled & (more[8:] == 0))
             with m.If(~weighing):
-                m.d.sync += is_low.eq(~is_low)
+                m.d.comb += next_input.eq(is_low)
                 with m.If(~is_low):
+                    m.d.sync += is_low.eq(1)
                     states.go("EDGE")
                 with m.Elif(full):
                     states.go("LIMIT")
                     states.go("NEXT", when=growing)
                 with m.Else():
-                    m.d.comb += raised(next_input)
                     states.go(first_state)
 
         # A mode that is not established comes back for its second limit.
@@ -167,13 +187,13 @@ class ModeDistances(Block):
             m.d.sync += mode.eq(mode + 1)
             states.go("CHOOSE", when=growing | reached(mode, layout.modes - 1))
         with states.during("CHOOSE"):  # TEACH takes a second pass, over the mode that is to grow
+            m.d.comb += raised(closing)
             strange = has_spare & _at_least(self.distance, STRANGE)
             with m.If(teaching & ~growing & (found | has_spare)):
                 m.d.sync += [mode.eq(Mux(strange, spare, nearest)), starting.eq(strange)]
                 m.d.sync += growing.eq(1)
                 states.go("OPEN")
             with m.Else():
-                m.d.comb += raised(closing)
                 m.d.sync += self.busy.eq(0)
                 states.go("IDLE")
         return m
