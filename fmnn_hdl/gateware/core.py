@@ -131,16 +131,17 @@ class PulseCore(Core):
     ) -> Value:
         """Run a row, and send a slow command's answers. Returns a strobe for its end."""
         datapath, access, answers = self.datapath, self.datapath.access, self.answers
+        reporting = Signal()  # an output's count is taken
         m.submodules.first_look = look = FirstLook(self.spec)
         m.d.comb += [
             look.start.eq(row_ended & ~sequencer.learn),
-            look.reported.eq(datapath.reported),
+            look.reported.eq(reporting),
             look.count.eq(datapath.count),
             sequencer.brief.eq(look.brief),
             sequencer.start.eq(row_ended & ~refused | look.unclear),
         ]
 
-        offering = datapath.reported & ~look.judging | access.found & reading
+        offering = reporting & ~look.judging | access.found & reading
         with m.If(offering):
             m.d.sync += answer.eq(Mux(access.found, access.value, look.scaled))
         m.d.sync += answers.valid.eq(offering | answers.valid & ~answers.ready)
@@ -149,17 +150,17 @@ class PulseCore(Core):
         outputs_left = Signal()
         with m.If(row_ended | look.unclear | look.clear):
             m.d.sync += [outputs_left.eq(~sequencer.learn), datapath.output.eq(0)]
-        with m.Elif(datapath.report):
+        with m.Elif(reporting):
             last = datapath.output == self.spec.outputs - 1
             m.d.sync += [outputs_left.eq(~last), datapath.output.eq(stepped(datapath.output))]
 
         draining = Signal()  # the work is done, but its answer may not have been taken
         drained = draining & ~answers.valid & ~access.busy
         skipped = row_ended & refused
-        worked = sequencer.ended | skipped | access.done | datapath.reported | look.clear
+        worked = sequencer.ended | skipped | access.done | reporting | look.clear
         m.d.sync += [
             draining.eq(worked | draining & answers.valid),
-            datapath.report.eq(drained & outputs_left),
+            reporting.eq(drained & outputs_left),
         ]
         m.d.comb += look.counted.eq(drained & ~outputs_left)
         return look.counted & ~look.judging

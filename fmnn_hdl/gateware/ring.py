@@ -277,7 +277,6 @@ class RingDatapath(wiring.Component):
             counts.new.eq(Mux(tick.counting | tick.clear, counts.old + (tick.counting & fired), 0)),
             leads.new.eq(Mux(tick.learning, lead, 0)),
             self.count.eq(Array(counts.oldest)[self.output]),
-            self.reported.eq(self.report),
         ]
         erring = Signal(reset_less=True)  # unlike `erred`, it includes this tick
         m.d.sync += erring.eq(tick.learning & (erring | any_turn & error.fire))

@@ -99,11 +99,11 @@ class Decider(Core):
             states.go("READ", when=reading)
         with states.during("PREDICT"):
             states.go("MEASURE", when=forwarder.idle)
-        states.steps(MEASURE=[modes.measure], then="MEASURING")
-        with states.during("MEASURING"):
-            states.go("CLASS" if self._classes else "TRUST", when=~modes.busy)
+        states.steps(MEASURE=[modes.measure], then="CLASS" if self._classes else "MEASURING")
         with states.during("CLASS"):
-            states.go("TRUST", when=replying(winner))
+            states.go("MEASURING", when=replying(winner))
+        with states.during("MEASURING"):
+            states.go("TRUST", when=~modes.busy)
         with states.during("TRUST"), m.If(replying(Mux(known, Cat(confidence, 1), 0))):
             states.go("RELEASE")
             states.go("DISTANCE", when=data[0])

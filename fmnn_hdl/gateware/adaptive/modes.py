@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib.wiring import In, Out
 
-from fmnn_hdl.gateware.parts.adders import reached
+from fmnn_hdl.gateware.parts.adders import reached, stepped
 from fmnn_hdl.gateware.parts.checks import check_at_least
 from fmnn_hdl.gateware.parts.counters import count
 from fmnn_hdl.gateware.parts.memory import loadable_memory, read, scratch_memory, write
@@ -61,11 +61,12 @@ class ModeDistances(Block):
         mode, address = Signal(range(layout.modes)), Signal(range(layout.state_bytes))
         field, step, step_next = read(m, modes, address), Signal(), Signal()
         m.d.comb += step.eq(delayed(m, step_next, name="stepping"))  # to keep its logic shallow
-        opening, closing, next_column = Signal(), Signal(), Signal()
+        opening, closing, next_mode, next_column = Signal(), Signal(), Signal(), Signal()
         rewinding, stride = self.rewind | opening | closing, Mux(self.busy, layout.modes, 1)
         count(m, address, step | self.skip | self.write, clear=rewinding, by=stride)
+        opened = stepped(mode, next_mode)
         with m.If(opening):
-            m.d.sync += address[: len(mode)].eq(mode)
+            m.d.sync += [mode.eq(opened), address[: len(mode)].eq(opened)]
         m.d.comb += [storing.addr.eq(address), self.state.eq(field)]
         m.d.comb += [storing.en.eq(self.write), storing.data.eq(self.byte)]
         column, is_low = Signal(range(layout.inputs + 2), init=1), Signal()
@@ -82,9 +83,9 @@ class ModeDistances(Block):
         total = self._total(m, room, weighing, dividing)
         difference = (Cat(1, field) + Cat(1, inverse | at_limit.replicate(8), 1))[1:]
         quotient = Signal.like(self.distance, reset_less=True)
-        own, free, established, settled, found, has_spare, spare_is_free = (
+        free, established, settled, found, has_spare, spare_is_free = (
             Signal(name=name, reset_less=True)
-            for name in ("own", "free", "established", "settled", "found", "has_spare", "is_free")
+            for name in ("free", "established", "settled", "found", "has_spare", "is_free")
         )
         nearest, spare = (Signal.like(mode, name=name) for name in ("nearest", "spare"))
         teaching, growing, starting = Signal(), Signal(), Signal()
@@ -101,17 +102,15 @@ class ModeDistances(Block):
             with m.If(self.measure | self.teach):
                 m.d.sync += [self.busy.eq(1), self.distance.eq(FARTHEST)]
                 states.go("OPEN")
-        with states.during("OPEN", then="FIND"):
-            m.d.comb += raised(opening, step_next)
+        states.steps(OPEN=[opening, step_next], then="FIND")
+        with states.during("FIND", then="OWNER"):
             m.d.sync += total.eq(-1)
-        states.steps(FIND=[], then="OWNER")
         with states.during("OWNER", then="ROWS"):
-            m.d.sync += own.eq((field == self.owner) | ~teaching & (not layout.scaled))
+            states.go("NEXT", when=(field != self.owner) & (teaching | layout.scaled))
         with states.during("ROWS", then="COUNT"):
             m.d.sync += [free.eq(field == 0), settled.eq(field == SETTLED)]
             m.d.sync += established.eq(_at_least(field, ESTABLISHED))
             m.d.comb += [widening.eq(~starting), step_next.eq(1)]
-            states.go("NEXT", when=~own)
         with states.during("COUNT", then="NEXT"):
             m.d.comb += [storing.en.eq(growing & ~settled), storing.data.eq(width)]
             far, near_limit = (_at_least(self.distance, DISTANCE_UNIT >> n) for n in (0, 2))
@@ -183,8 +182,8 @@ class ModeDistances(Block):
             with m.If(~total[-1] | no_nearer):
                 m.d.sync += [found.eq(1), dividing.eq(0)]
                 states.go("NEXT")
-        with states.during("NEXT", then="OPEN"):
-            m.d.sync += mode.eq(mode + 1)
+        with states.during("NEXT", then="FIND"):
+            m.d.comb += raised(opening, next_mode, step_next)
             states.go("CHOOSE", when=growing | reached(mode, layout.modes - 1))
         with states.during("CHOOSE"):  # TEACH takes a second pass, over the mode that is to grow
             m.d.comb += raised(closing)

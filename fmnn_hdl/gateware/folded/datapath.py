@@ -73,8 +73,10 @@ class FoldedDatapath(wiring.Component):
         m.submodules.neurons = neurons = Neurons(spec, learns=learns, lanes=lanes)
         forward(m, self, rounds, "ticks", "erred")
         forward(m, self, encoders, "load", "column", "value")
-        forward(m, self, neurons, "load", "column", "value", "count")
-        m.d.comb += [part.run.eq(rounds.run) for part in (encoders, visits, turns, windows)]
+        forward(m, self, neurons, "load", "column", "value", "output", "count")
+        m.d.comb += [
+            part.run.eq(rounds.run) for part in (encoders, visits, turns, windows, neurons)
+        ]
 
         coming = delayed(m, visits.row, memory.latency, name="coming")
         row = delayed(m, coming, name="row")  # the one that the lanes have
@@ -96,7 +98,6 @@ class FoldedDatapath(wiring.Component):
             synapses.restart.eq(delayed(m, row.bias | ~rounds.run, 2, name="restart")),
             turns.row.eq(coming),
             turns.counts.eq(synapses.counts),
-            turns.output.eq(self.output),
             windows.stages.eq(stages),
             windows.against.eq(turns.against),
             neurons.stages.eq(stages),
@@ -104,7 +105,6 @@ class FoldedDatapath(wiring.Component):
             neurons.fires.eq(windows.fires),
             neurons.in_band.eq(windows.in_band),
             rounds.ending.eq(stages[4].closing & stages[4].is_output | visits.lone_round),
-            self.reported.eq(delayed(m, self.report, name="reported")),
         ]
         if learns:
             self._connect_errors(m, rounds, neurons)

@@ -40,6 +40,7 @@ class Neurons(Block):
     def __init__(self, spec: NetworkSpec, *, lanes: int, learns: bool) -> None:
         self._spec, self._learns = spec, learns
         super().__init__(
+            run=In(1),
             stages=In(stages_layout(spec, lanes)),
             tick=In(Tick),  # the one for which the outputs vote, and its random pulses:
             output_offset=In(1),
@@ -55,7 +56,8 @@ class Neurons(Block):
             delta=Out(Pulse),  # stage 5: what moves the neuron's weights on its next tick
             mismatched=Out(1),  # stage 4: an output has an error while it learns
             erring=Out(1),  # and that error will move weights
-            count=Out(range(spec.predict_ticks + 1)),  # stage 4: an output's pulses
+            output=In(range(spec.outputs)),  # while `run` is low
+            count=Out(range(spec.predict_ticks + 1)),  # its pulses, one clock later
             load=In(1),  # store a column if it is a target
             column=In(range(spec.columns)),
             value=In(8),
@@ -66,7 +68,8 @@ class Neurons(Block):
         spec, stages = self._spec, self.stages
         new = Signal(neuron_layout(spec, learns=self._learns))
         m.submodules.words = words = scratch_memory(new.shape(), sum(spec.shape[1:]))
-        old, fired = read(m, words, stages[3].neuron), delayed(m, self.fires, name="fired")
+        asked = Mux(self.run, stages[3].neuron, taken_from(sum(spec.shape[1:]) - 1, self.output))
+        old, fired = read(m, words, asked), delayed(m, self.fires, name="fired")
         write(m, words, stages[4].neuron, new, stages[4].valid)
         has_fired = old.has_fired & ~stages[4].first
         m.d.comb += [new.has_fired.eq(has_fired | fired), self.count.eq(old.kept.count)]

@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.folded.passes import flags, looked_up, passes, queues_turns
 from fmnn_hdl.gateware.folded.visits import row_layout
-from fmnn_hdl.gateware.parts.adders import stepped, taken_from
+from fmnn_hdl.gateware.parts.adders import stepped
 from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.parts.tally import tally_shape
 from fmnn_hdl.gateware.pulse import delayed, kept
@@ -52,9 +52,6 @@ class Turns(Block):
             row=In(row_layout(spec, lanes)),
             counts=In(data.ArrayLayout(count_shape(spec), lanes)),  # three clocks after the bias
             over=Out(1),  # the next bias may come from the fourth clock after this
-            output=In(
-                range(spec.outputs)
-            ),  # the neuron that stage 3 names next, while `run` is low
             stages=Out(stages_layout(spec, lanes)),
             against=Out(count_shape(spec)),  # in stage 1
         )
@@ -95,16 +92,13 @@ class Turns(Block):
         with m.If(beginning):
             m.d.sync += [valid.eq(1), neuron.eq(first_neuron), lane.eq(0)]
         with m.If(~self.run):
-            m.d.sync += valid.eq(0)
+            m.d.sync += Cat(valid, neuron, lane).eq(0)
 
         # With no queue, only one pass at a time is in the pipeline.
         of_neuron = Cat(valid, neuron, lane, last, last & closing)
         of_pass = Cat(number, layer, layer == top, first)
-        asked = Cat(0, taken_from(sum(self._spec.shape[1:]) - 1, self.output))
-        for place, stage in enumerate(stages):
+        for stage in stages:
             m.d.comb += stage.eq(Cat(of_neuron, of_pass))
-            if place == 2:
-                of_neuron = Mux(self.run, of_neuron, asked)
             of_neuron = delayed(m, of_neuron, name="stage")
             of_pass = delayed(m, of_pass, queues, name="stage")
 

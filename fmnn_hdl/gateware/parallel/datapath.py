@@ -73,5 +73,5 @@ class ParallelDatapath(wiring.Component):
                 m.d.sync += count.eq(0)
             with m.Elif(tick.counting & fired):
                 m.d.sync += count.eq(count + 1)
-        m.d.comb += [self.count.eq(Array(counts)[self.output]), self.reported.eq(self.report)]
+        m.d.comb += self.count.eq(Array(counts)[self.output])
         return m

@@ -22,9 +22,8 @@ class DatapathSignature(wiring.Signature):
     rate, seed, reseed
         As for `Network`.
     access : AccessSignature
-    report : In(1), output : In(range(spec.outputs))
-        Ask for an output's count of pulses. They are asked for in order, after the last tick.
-    reported : Out(1), count : Out(range(spec.predict_ticks + 1))
+    output : In(range(spec.outputs)), count : Out(range(spec.predict_ticks + 1))
+        After a sample, that output's pulses. They may take a clock to follow it.
     """
 
     def __init__(self, spec: NetworkSpec) -> None:
@@ -39,9 +38,7 @@ class DatapathSignature(wiring.Signature):
                 "seed": In(SEED_BITS),
                 "reseed": In(1),
                 "access": Out(AccessSignature(spec.weight_bits)),
-                "report": In(1),
                 "output": In(range(spec.outputs)),
-                "reported": Out(1),
                 "count": Out(range(spec.predict_ticks + 1)),
             }
         )
