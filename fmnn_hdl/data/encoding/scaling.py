@@ -11,7 +11,7 @@ from fmnn_hdl.data.encoding.outcomes import Outcomes
 FULL_SCALE = 127
 MAX_POINTS = 32
 TAIL = 0.05  # the share of the rows, at each end, that does not count towards the bulk's width
-BELL_QUARTILES = 1.25  # deviations between a bell-shaped column's quartiles, at least
+BELL_BULK = 1.5  # deviations from a bell's mean to each end of its bulk, at least; normally 1.64
 KNEE = 112  # the input at which a tail leaves the line
 TAIL_INPUTS = {0.5: 118, 0.9: 123, 1.0: FULL_SCALE}  # by the share of the tail that lies below
 CROWDED = 16  # a quarter of the rows on fewer inputs than this has lost its resolution
@@ -102,7 +102,7 @@ class Scaling(NamedTuple):
         The line is this many times as long as the values need.
     bell_spread
         A larger spread, for a bell-shaped column. Its tails are ordinary values that should stay
-        on the line, whereas a long tail inflates the deviation and would crowd the bulk.
+        on the line. A skewed or long-tailed column would only lose resolution by it.
     """
 
     spread: float
@@ -198,9 +198,9 @@ def _line(column: _Sorted, how: Scaling) -> tuple[Scale, float]:
     if not how.bipolar:
         return Scale(least, FULL_SCALE / (most - least)), mean
     deviation = math.sqrt(np.square(bulk - mean) @ column.weights)
-    quartiles = column.eighths[6] - column.eighths[2]
-    as_bell = how.bell_spread * min(deviation, quartiles / BELL_QUARTILES)
-    reach = min(max(how.spread * deviation, as_bell), max(mean - bulk[0], bulk[-1] - mean))
+    bell_shaped = min(mean - low, high - mean) >= BELL_BULK * deviation
+    spread = max(how.spread, how.bell_spread * bell_shaped)
+    reach = min(spread * deviation, max(mean - bulk[0], bulk[-1] - mean))
     farthest = max(mean - least, most - mean)
     two_valued = values[values.searchsorted(least, "right")] == most
     if two_valued or farthest <= how.stretch * reach or reach < 1e-200:
