@@ -50,6 +50,15 @@ def test_two_targets_are_regressed_in_their_own_units():
     assert errors[0] < 0.03 and errors[1] < 0.06
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_regression_is_right_on_average(seed):
+    X = np.random.default_rng(seed).normal(size=(300, 5))
+    table = table_of(X, y=X.sum(axis=1))
+    network, _ = fit_network(table, ["y"], TrainingOptions(seed=seed))
+    errors = network.predict(table)[:, 0] - X.sum(axis=1)
+    assert abs(errors.mean()) < np.ptp(X.sum(axis=1)) / 224 * 0.6  # the bias moves by whole levels
+
+
 def test_a_network_that_learned_nothing_does_not_look_fine():
     random = np.random.default_rng(0)
     y = (random.random(600) < 0.1).astype(float)

@@ -26,6 +26,12 @@ def test_tails_keep_their_order_and_reach_the_ends(x):
     assert (np.diff(ordered) >= 0).all() and ordered[-1] == 127 > ordered[-20]
 
 
+@pytest.mark.parametrize(("x", "deviations"), [(NORMAL, 3), (np.exp(NORMAL / 2), 2)])
+def test_only_a_bell_shaped_column_gets_the_longer_line(x, deviations):
+    encoding, _ = fitted(x, NOISE > 0, spread=2, bell_spread=3)
+    assert 127 / encoding.scales[0].gain == pytest.approx(deviations * x.std(), rel=0.25)
+
+
 @pytest.mark.parametrize("bipolar", [True, False])
 @pytest.mark.parametrize("x", [np.exp(3 * NORMAL), NORMAL + 1e4 * (NOISE > 1.3)])
 def test_a_bulk_that_the_target_depends_on_keeps_its_resolution(x, bipolar):
