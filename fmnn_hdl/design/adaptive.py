@@ -1,4 +1,4 @@
-"""Working in the field: the example memory, and the decider or its stand-in."""
+"""The stages for TEACH and DECIDE: the example memory, the decider and the picker."""
 
 from typing import Any
 
@@ -54,9 +54,9 @@ class DeciderStage(Stage):
 
     def wanted(self) -> bool:
         plan = self.plan
-        has_something_to_say = plan.network and (plan.classifies or plan.network.modes)
-        is_asked = plan.spi or plan.bus or plan.sensor or (plan.adapts and plan.classifies)
-        return bool(has_something_to_say and is_asked) if plan.decides is None else plan.decides
+        useful = plan.network and (plan.classifies or plan.network.modes)
+        needed = plan.spi or plan.bus or plan.sensor or (plan.adapts and plan.classifies)
+        return bool(useful and needed) if plan.decides is None else plan.decides
 
     def prepare(self) -> None:
         self.modes = modes = self.network.class_modes
@@ -82,7 +82,7 @@ class DeciderStage(Stage):
 
 
 class PickerStage(Stage):
-    """It stands in for the decider in silicon, if a network has no modes."""
+    """DECIDE with fewer flip-flops than a decider, for a tapeout of a network with no modes."""
 
     name = "picker"
     commands = (ExtendedOp.DECIDE,)
@@ -93,7 +93,10 @@ class PickerStage(Stage):
     def prepare(self) -> None:
         learner = self.network.learner
         if self.network.modes or (learner and not learner.trained):
-            raise UserError("The picker knows every row. Train the network, and drop its modes.")
+            raise UserError(
+                "With no decider, every row is answered as `known`. "
+                "That needs a trained network with no modes."
+            )
 
     def wrap(self, core: Core) -> Picker:
         learner = self.network.learner

@@ -30,7 +30,7 @@ class BusStage(Stage):
         return self.plan.spi or bool(self.plan.bus)
 
     def prepare(self) -> None:
-        plan, _ = self.plan, self.network
+        plan, _ = self.plan, self.network  # which refuses a plan with no network
         if plan.bus and (plan.spi or plan.link):
             raise UserError(
                 f"Only SPI can share a core. With {plan.bus}, leave out SPI and the link."

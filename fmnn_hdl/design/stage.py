@@ -169,7 +169,7 @@ class Design:
         """The gateware. With no link and no bus, its ports include a core's two streams."""
         plan = self.plan
         if (plan.pins or plan.sensor or (plan.spi and plan.link)) and not self.target.clock_hz:
-            raise UserError("This design keeps time, so its target needs a `clock_hz`.")
+            raise UserError("Pins, a sensor and a shared SPI port need the target's `clock_hz`.")
         blocks: list[Any] = []
         for stage in self.stages:
             blocks.append(stage.wrap(blocks[-1] if blocks else None))

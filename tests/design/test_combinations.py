@@ -163,7 +163,7 @@ def test_the_manuals_table_of_commands_is_that_of_the_stages(designs):
         (["bus"], "Only SPI can share"),
         (["learns", "remembers"], "learning logic can save"),
         (["in_spram", "lanes"], "a folded network and flash"),
-        (["silicon"], "knows every row"),
+        (["silicon"], "a trained network with no modes"),
         (["sensor"], "needs a network of frames"),
     ],
 )

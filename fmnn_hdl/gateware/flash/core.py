@@ -93,13 +93,10 @@ class FlashCore(Core):
                 m.d.comb += [reading.eq(section.read), giving.eq(section.write | word[:bits])]
 
         ended, target, wrote, selecting = Signal(), Signal(), Signal(), Signal()
-        m.d.sync += restart.eq(0)
         with m.If(entered):
             m.d.sync += selecting.eq(1)
         states = OneHotStates(m)
-        with states.during("BEGIN", then="SETTLE"):
-            m.d.sync += restart.eq(1)
-        states.steps(SETTLE=[], then="CHOOSE")
+        states.steps(BEGIN=[restart], then="CHOOSE")
         # A command is sent by a state of its own, since it enables many flip-flops.
         with states.during("CHOOSE"), m.If(forwarder.idle):
             states.go("FETCH")
