@@ -1,6 +1,7 @@
 """Imports point down the table of docs/architecture.md."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -40,15 +41,30 @@ class WithoutAnnotationImports(ast.NodeTransformer):
         return None if ast.unparse(node.test) == "TYPE_CHECKING" else self.generic_visit(node)
 
 
-def upward_imports(module, source):
+def package_imports(source):
     imported = []
     for node in ast.walk(WithoutAnnotationImports().visit(ast.parse(source))):
         if isinstance(node, ast.ImportFrom):
             imported += [f"{node.module}.{alias.name}" for alias in node.names]
         elif isinstance(node, ast.Import):
             imported += [alias.name for alias in node.names]
-    own = [name.removeprefix("fmnn_hdl.") for name in imported if name.startswith("fmnn_hdl.")]
-    return [name for name in own if rank(name) < rank(module)]
+    return [name.removeprefix("fmnn_hdl.") for name in imported if name.startswith("fmnn_hdl.")]
+
+
+def upward_imports(module, source):
+    return [name for name in package_imports(source) if rank(name) < rank(module)]
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    paths = {
+        ".".join(x.relative_to(PACKAGE).with_suffix("").parts): x for x in PACKAGE.rglob("*.py")
+    }
+    paths = {module.removesuffix(".__init__"): path for module, path in paths.items()}
+    needs = {}
+    for module, path in paths.items():
+        names = package_imports(path.read_text(encoding="utf-8"))
+        needs[module] = {name if name in paths else name.rpartition(".")[0] for name in names}
+    assert set(TopologicalSorter(needs).static_order()) >= set(paths)
 
 
 def test_no_import_points_up():

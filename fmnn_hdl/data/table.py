@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 
 from fmnn_hdl.data.reading.cells import runs_as_formula
-from fmnn_hdl.data.reading.formats import read_file
-from fmnn_hdl.data.reading.paths import data_files
-from fmnn_hdl.data.reading.table import LARGEST, LINE_BITS, Rows, Table
+from fmnn_hdl.data.reading.table import LARGEST, Rows, Table
 from fmnn_hdl.data.reading.text_file import MAX_CELLS, check_limit
 from fmnn_hdl.errors import UserError
 
@@ -36,6 +34,10 @@ def read_table(
     sample_rate
         Rows in a second, for files that do not say it.
     """
+    # These load Polars. Estimators work on arrays, and need not wait for it.
+    from fmnn_hdl.data.reading.formats import joined, read_file
+    from fmnn_hdl.data.reading.paths import data_files
+
     if sample_rate is not None and not 0 < sample_rate < 1e12:
         raise UserError(f"The sample rate must be above 0 Hz and finite, not {sample_rate}.")
     tables, cells = [], 0
@@ -45,33 +47,7 @@ def read_table(
         check_limit(path, cells, MAX_CELLS, "cells, counting any files before it")
     if not tables:
         raise UserError("Name at least one file or folder to read.")
-    return replace(tables[0] if len(tables) == 1 else _joined(tables), given_rate=sample_rate)
-
-
-def _joined(tables: list[Table]) -> Table:
-    import polars as pl
-
-    first = tables[0]
-    for other in tables[1:]:
-        for name in first.find_all(other.names):
-            other.require_unit(name, first.unit(name), f"{first.source} has")
-    frames = [pl.DataFrame({x: each.columns[each.find(x)] for x in first.names}) for each in tables]
-    starts = np.cumsum([0, *(int(each.recordings[-1]) + 1 for each in tables)])
-    compact = np.min_scalar_type(-starts[-1])  # an hour of sound has 58 million rows
-    return replace(
-        first,
-        columns=pl.concat(frames, how="vertical_relaxed").to_dict(),
-        lines=np.concatenate([each.lines for each in tables]),
-        sources=tuple(each.source for each in tables),
-        files=np.repeat(np.arange(len(tables), dtype=compact), [len(each) for each in tables]),
-        recordings=np.concatenate(
-            [x.recordings.astype(compact) + int(starts[n]) for n, x in enumerate(tables)]
-        ),
-        marks=frozenset().union(*(each.marks for each in tables)),
-        rates={n: each.rates[0] for n, each in enumerate(tables) if each.rates},
-        empty_lines=tuple(n << LINE_BITS | x for n, t in enumerate(tables) for x in t.empty_lines),
-        notes=tuple(dict.fromkeys(note for each in tables for note in each.notes)),
-    )
+    return replace(tables[0] if len(tables) == 1 else joined(tables), given_rate=sample_rate)
 
 
 def write_csv(columns: Mapping[str, Sequence[Any] | np.ndarray], *, header: bool = True) -> str:

@@ -6,7 +6,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from fmnn_hdl.data.encoding import Encoding
-from fmnn_hdl.data.encoding.cautions import require_target_ranges
 from fmnn_hdl.data.reading.cells import NUMBER_GAPS
 from fmnn_hdl.data.table import Table
 from fmnn_hdl.engines import open_engine
@@ -29,7 +28,7 @@ def labelled_samples(table: Table, encoding: Encoding) -> np.ndarray:
     if not labelled.any():
         raise UserError(f"{table.source} has no row with a target, so there is nothing to learn.")
     table = table.take(np.flatnonzero(labelled))
-    require_target_ranges(table, encoding)
+    encoding.require_target_ranges(table)
     return encoding.samples(encoding.without_outliers(table))
 
 

@@ -177,7 +177,8 @@ class SavedNetwork(
 
     def scores(self, inputs: np.ndarray, words: np.ndarray) -> Scores:
         """For int8 rows and the core's answers to them."""
-        distance = self.class_modes.distances(inputs, self._classes(words))
+        classes = self.meaning(words) if self.encoding.classifies else np.zeros(len(words), np.intp)
+        distance = self.class_modes.distances(inputs, classes)
         known, full = distance < DISTANCE_UNIT, (1 << CONFIDENCE_BITS) - 1
         if not self.encoding.classifies:
             return Scores(known * full, known, np.empty((len(inputs), 0)), distance)
@@ -229,14 +230,9 @@ class SavedNetwork(
         modes = fit_modes(network.class_modes, rows, false_alarms)
         return replace(network, modes=modes.completed_by(earlier) if earlier else modes)
 
-    def _classes(self, words: np.ndarray) -> np.ndarray:
-        """Whose modes each of a core's answers is measured against."""
-        return self.meaning(words) if self.encoding.classifies else np.zeros(len(words), np.intp)
-
     def with_labels(self, labels: tuple[str, ...]) -> Self:
         """This network with other names for its classes."""
-        encoding = replace(self.encoding, labels=labels)
-        return replace(self, encoding=encoding)
+        return replace(self, encoding=replace(self.encoding, labels=labels))
 
     def numbered(self) -> Self:
         """This network with its classes named 0, 1, 2, ..."""

@@ -131,7 +131,7 @@ class PulseNetwork(SavedNetwork, tag="pulse", frozen=True, kw_only=True):
         return replace(self, examples=replace(examples.repeated(), averaged=not rows))
 
     def without_rows(self, since: "PulseNetwork", taught: np.ndarray | None = None) -> Self:
-        """This network with no row showing of those that it was taught `since` it was that one.
+        """This network, changed so that no row that it learned after `since` can be read back.
 
         Give those samples as `taught`, if they are at hand, to get more and better examples.
         """
@@ -186,7 +186,9 @@ class PulseNetwork(SavedNetwork, tag="pulse", frozen=True, kw_only=True):
         return model.predict(inputs)
 
     def meaning(self, words: np.ndarray) -> np.ndarray:
-        return readout.answers(self.spec, self.encoding, words)
+        if self.spec.classifies:
+            return readout.classes(self.spec, words)
+        return self.encoding.from_levels(readout.levels(self.spec, words))
 
     def describe_answers(self) -> Iterator[str]:
         ticks = self.spec.predict_ticks

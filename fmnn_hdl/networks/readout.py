@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from fmnn_hdl.data.encoding import Encoding
 from fmnn_hdl.spec import CONFIDENCE_BITS, LEVEL_BITS, LEVEL_TOLERANCE, NetworkSpec
 
 
@@ -15,11 +14,6 @@ def classes(spec: NetworkSpec, counts: np.ndarray) -> np.ndarray:
 
 def levels(spec: NetworkSpec, counts: np.ndarray) -> np.ndarray:
     return counts * ((1 << LEVEL_BITS) / spec.predict_ticks)
-
-
-def answers(spec: NetworkSpec, encoding: Encoding, counts: np.ndarray) -> np.ndarray:
-    """Class numbers, or values in the targets' own units."""
-    return classes(spec, counts) if spec.classifies else encoding.from_levels(levels(spec, counts))
 
 
 def mistakes(spec: NetworkSpec, counts: np.ndarray, targets: np.ndarray) -> int:

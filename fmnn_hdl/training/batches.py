@@ -3,7 +3,6 @@
 import numpy as np
 
 from fmnn_hdl.data.encoding import Encoding
-from fmnn_hdl.data.encoding.cautions import require_same_ranges
 from fmnn_hdl.data.table import Table
 from fmnn_hdl.engines import open_engine
 from fmnn_hdl.engines.adapting import labelled_samples, remembered
@@ -46,8 +45,8 @@ def reviewed(network: PulseNetwork, kept: Reservoir, batch: Table) -> tuple[Rese
 def _outgrows(encoding: Encoding, kept: Reservoir, batch: Table) -> bool:
     if _completes_a_block(kept, len(batch)):
         try:
-            require_same_ranges(kept.latest(max(len(batch), FEWEST_ROWS)).table, encoding)
-            require_same_ranges(kept.table, encoding)
+            encoding.require_ranges(kept.latest(max(len(batch), FEWEST_ROWS)).table)
+            encoding.require_ranges(kept.table)
         except UserError:
             return True
     constant = [each for each in encoding.features if not each.scales[0].gain]

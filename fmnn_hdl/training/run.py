@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 
 from fmnn_hdl.data.encoding import Encoding
-from fmnn_hdl.data.encoding.cautions import require_same_ranges
 from fmnn_hdl.data.encoding.frames.copies import jittered, with_copies
 from fmnn_hdl.data.encoding.scaling import FULL_SCALE
 from fmnn_hdl.data.scoring.scores import Score, fit_and_score
@@ -92,7 +91,7 @@ class _Run:
             group = options.group or encoding.group
             group = table.find(group) if group and (options.group or table.has(group)) else None
             self.encoding = msgspec.structs.replace(encoding, group=group)
-            require_same_ranges(table, self.encoding, partial(_relies_on, old, table))
+            self.encoding.require_ranges(table, partial(_relies_on, old, table))
         else:
             self.encoding = options.encoding(table, targets, seed=options.seed)
         self.table, self.options = self.encoding.without_outliers(table), options

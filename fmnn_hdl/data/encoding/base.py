@@ -10,12 +10,17 @@ import numpy as np
 from msgspec.structs import replace
 
 from fmnn_hdl.data.encoding.categories import positions, unseen
-from fmnn_hdl.data.encoding.column_types import MAX_CLASSES, no_target, target_numbers
 from fmnn_hdl.data.encoding.differences import Difference
 from fmnn_hdl.data.encoding.features import Feature, input_categories
 from fmnn_hdl.data.encoding.frames.stream import FrameTable
-from fmnn_hdl.data.encoding.ranges import far_out
 from fmnn_hdl.data.encoding.scaling import FULL_SCALE, Scale
+from fmnn_hdl.data.encoding.targets import (
+    MAX_CLASSES,
+    far_out,
+    fit_range,
+    no_target,
+    target_numbers,
+)
 from fmnn_hdl.data.reading.cells import NUMBER_GAPS, quoted, unit_in
 from fmnn_hdl.data.table import LARGEST, Table
 from fmnn_hdl.errors import UserError
@@ -220,6 +225,16 @@ class BaseEncoding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_
             found += unseen(self.presented(table), name, self.labels, what, effect)
         return found
 
+    def require_target_ranges(self, table: Table) -> None:
+        """Refuse to learn regressed targets that the network's outputs cannot reach."""
+        if self.classifies:
+            return
+        ends, truth = self.from_levels(np.array([[0], [255]])).T, self.truth(table).T
+        for name, values, (low, high) in zip(self.target_names, truth, ends, strict=True):
+            least, most = fit_range(values)
+            if max(low - least, most - high) > 0.05 * (high - low):
+                raise out_of_range(table, name, values, low, high)
+
     def to_levels(self, values: np.ndarray) -> np.ndarray:
         """Turn values [rows, n_targets] in the targets' own units into unrounded output levels."""
         low, step = self._low_and_step()
@@ -246,3 +261,11 @@ class BaseEncoding(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_
     def _low_and_step(self) -> tuple[np.ndarray, np.ndarray]:
         low, high = np.array(self.ranges).T
         return low, (high - low) / (self.levels[1] - self.levels[0])
+
+
+def out_of_range(table: Table, name: str, values: np.ndarray, low: float, high: float) -> UserError:
+    return UserError(
+        f"{table.source}: column {quoted(name)} runs from {np.nanmin(values):.4g} to "
+        f"{np.nanmax(values):.4g}, but the network's scaling ends at {low:.4g} and {high:.4g}, "
+        "and its weights hold only for that. Check the units, or train a new network."
+    )

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
 
 from fmnn_hdl.data.encoding import clocks
-from fmnn_hdl.data.encoding.categories import positions, tally
+from fmnn_hdl.data.encoding.categories import tally
 from fmnn_hdl.data.encoding.clocks import is_date, name_words, restarts, rises
 from fmnn_hdl.data.reading import cells
 from fmnn_hdl.data.reading.cells import listed, natural_order, quoted
@@ -16,10 +16,7 @@ from fmnn_hdl.data.table import Table
 from fmnn_hdl.errors import UserError
 
 MAX_CATEGORIES = 32
-MAX_CLASSES = 256
-MAX_NUMBERED_CLASSES = 20
 FEWEST_GROUPS = 4
-NO_LABEL = ("", "?")
 FEW = 8
 """Up to this many distinct texts such as 1st or 4G are categories, not numbers with a unit."""
 
@@ -53,7 +50,7 @@ class ColumnType(NamedTuple):
     """A column's categories (none for numbers), or the reason to leave it out."""
 
     categories: tuple[str, ...] = ()
-    others: bool = False
+    others: bool = False  # whether it has more categories than these
     left_out: str = ""
     counts_rows: bool = False  # as 1, 2, 3, ... do, which may be row numbers or a swept input
     rises: bool = False
@@ -83,8 +80,8 @@ def feature_types(
 ) -> dict[str, ColumnType]:
     """Decide how to read each column.
 
-    `keep` and `categorical` are the user's word on some. `truth` holds the class numbers or the
-    regressed values, unless the rows are samples in time.
+    `keep` and `categorical` are the columns that those options name. `truth` holds the class
+    numbers or the regressed values, unless the rows are samples in time.
     """
     keep, categorical = set(map(table.find, keep)), set(map(table.find, categorical))
     names = (name for name in table.names if name not in skipped)
@@ -143,93 +140,16 @@ def _feature_type(table: Table, name: str, keep: bool, categorical: bool) -> Col
             return ColumnType(left_out=DATE)
         if IDENTIFIER_NAME.search(words) or words in KEY_NAMES[:-1]:
             return ColumnType(left_out=IDENTIFIER)
-    if _meant_as_numbers(counts, values, strays):
+    if meant_as_numbers(counts, values, strays):
         table.numbers(name, advice)  # which names the first fault
     return _categories(counts, len(table), keep=keep)
-
-
-def target_type(
-    table: Table, name: str, task: str | None, reserve: Sequence[str] | None = None
-) -> ColumnType:
-    """Return a target's labels as categories, or none if it is to be regressed."""
-    if task == "regress":
-        return ColumnType()
-    task = "classify" if name == table.path_column else task
-    values, strays = table.parse(name)
-    numbers = np.unique(values[~np.isnan(values)])
-    measured = len(numbers) > MAX_NUMBERED_CLASSES or (numbers != np.rint(numbers)).any()
-    # Values that hardly repeat are no classes, unless they number them, as 0 to 9 do.
-    unrepeated = len(numbers) > max(2, 2 * len(table) / 3) and (np.diff(numbers) != 1).any()
-    if not len(strays):
-        table.numbers(name)  # which refuses an infinite one
-        if task is None and (measured or unrepeated):
-            return ColumnType()
-    words, further = table.words(name), dict.fromkeys(reserve or ())
-    counts = tally(words, NO_LABEL)
-    if len(counts) == 1 and "" in words.texts and "?" not in words.texts:
-        return ColumnType(("", *counts, *further), note="its empty cells are taken as a class")
-    if task is None:
-        if len(strays):
-            many = measured or len(counts) > MAX_NUMBERED_CLASSES
-            numeric = many and _meant_as_numbers(counts, values, strays)
-        else:  # Among labels such as 01, NA is one more label; among plain numbers it is a gap.
-            numeric = len(numbers) > 1 and not any(re.match(r"0\d", label) for label in counts)
-        if numeric:
-            target_numbers(table, name, ", or take every cell as a label with --task classify")
-    if gaps := [text for text in words.texts if text in NO_LABEL]:
-        raise no_target(table, name, words.first_row(gaps[0]))
-    place = f"{table.source}: column {quoted(name)} holds"
-    if len(counts) == 1 and reserve is None:
-        raise UserError(f"{place} only one class, {quoted(min(counts))}. Add rows of another.")
-    reserved = [label for label in further if positions([label], [*counts]) < 0]
-    if len(counts) + len(reserved) > MAX_CLASSES:
-        raise UserError(
-            f"{place} {len(counts):,} classes, and the limit is {MAX_CLASSES}. "
-            "Merge some, or choose another target."
-        )
-    notes = _case_notes(counts)
-    if gaps := [label for label in counts if label.casefold() in cells.WORD_GAPS]:
-        notes.append(f"{listed(gaps)} is taken as a label, not as a gap")
-    if len(table) >= 20 and (rare := [label for label, count in counts.items() if count == 1]):
-        notes.append(f"only one row has the label {listed(rare)}, which may be a slip")
-    if len(counts) == 1:
-        notes.append("it has one class, so `predict` answers that class or 'anomaly'")
-        reserved = reserved or ["not anomaly" if "anomaly" in counts else "anomaly"]
-    return ColumnType(tuple(sorted([*counts, *reserved], key=natural_order)), note="; ".join(notes))
-
-
-def target_numbers(table: Table, name: str, advice: str = "") -> np.ndarray:
-    """Return a target column as numbers, with no gap."""
-    values = table.numbers(name, advice)
-    if (gaps := np.isnan(values)).any():
-        raise no_target(table, name, int(gaps.argmax()), advice)
-    return values
-
-
-def require_regressable(table: Table, name: str) -> None:
-    """Refuse a column of text. Numbers with a few faults get an error about the cell instead."""
-    values, strays = table.parse(name)
-    if len(strays) and not _meant_as_numbers(table.words(name).texts, values, strays):
-        raise UserError(
-            f"{table.source}: column {quoted(name)} is text, such as "
-            f"{quoted(table.cell(name, strays[0]))}, so it can only be classified, and alone. "
-            "Make it the only target, without --task regress."
-        )
-
-
-def no_target(table: Table, name: str, row: int, advice: str = "") -> UserError:
-    """Return the error for a gap in a target."""
-    text = table.cell(name, row)
-    problem = f"the target is missing ({quoted(text)})" if text else "the target is missing"
-    advice = advice if text not in NO_LABEL else ""
-    return table.fault(name, row, f"{problem}. Fill it in or delete the row{advice}.")
 
 
 def _mostly(texts: Collection[str], test: Callable[[str], object]) -> bool:
     return 2 * sum(bool(test(text)) for text in texts) > len(texts)
 
 
-def _meant_as_numbers(texts: Collection[str], values: np.ndarray, strays: np.ndarray) -> bool:
+def meant_as_numbers(texts: Collection[str], values: np.ndarray, strays: np.ndarray) -> bool:
     """Tell a number column with faults in it from a text column."""
     mostly_plain = bool(np.count_nonzero(~np.isnan(values)) >= len(strays))
     return mostly_plain or (len(texts) > FEW and _mostly(texts, cells.QUANTITY.fullmatch))
@@ -277,7 +197,7 @@ def _categories(counts: dict[str, int], rows: int, *, keep: bool) -> ColumnType:
         if len(counts) == filled > 4 or len(counts) > max(MAX_CATEGORIES, filled / 2):
             return ColumnType(left_out=IDENTIFIER)
     categories = tuple(sorted(list(counts)[:MAX_CATEGORIES], key=natural_order))
-    notes = _case_notes(categories)
+    notes = case_notes(categories)
     if others := len(counts) > MAX_CATEGORIES:
         notes.append(
             f"only the {MAX_CATEGORIES} commonest of {len(counts):,} categories are inputs"
@@ -287,7 +207,7 @@ def _categories(counts: dict[str, int], rows: int, *, keep: bool) -> ColumnType:
     return ColumnType(categories, others, note="; ".join(notes))
 
 
-def _case_notes(texts: Collection[str]) -> list[str]:
+def case_notes(texts: Collection[str]) -> list[str]:
     spellings = Counter(map(cells.fold, texts))
     twins = sorted(text for text in texts if spellings[cells.fold(text)] > 1)
     return [f"{listed(twins)} differ only in letter case, and are kept apart"] if twins else []

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 import numpy as np
 
-from fmnn_hdl.data.encoding.features import Feature
+from fmnn_hdl.data.encoding.features import Feature, Selection
 from fmnn_hdl.data.encoding.outcomes import Outcomes
 from fmnn_hdl.data.encoding.scaling import FULL_SCALE
 from fmnn_hdl.data.table import Table
@@ -52,8 +52,8 @@ class Difference(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return f"{self.gain} * ({pair} {'+' if self.centre < 0 else '-'} {abs(self.centre)})"
 
 
-def pairable_inputs(
-    table: Table, features: Sequence[Feature], rows: slice | np.ndarray
+def _pairable_inputs(
+    table: Table, features: Sequence[Feature], rows: Selection
 ) -> dict[int, np.ndarray]:
     """The inputs of the number columns that have no gap, by their numbers."""
     owners = [feature for feature in features for _ in feature.scales]
@@ -72,9 +72,10 @@ def pairable_inputs(
 
 
 def fit_differences(
-    inputs: dict[int, np.ndarray], outcomes: Outcomes, spread: float
+    table: Table, features: Sequence[Feature], rows: Selection, outcomes: Outcomes, spread: float
 ) -> Iterator[Difference]:
-    """Pair each of these numbered inputs with the most alike before it, if the target cares."""
+    """Pair each input with the most alike before it, if the target follows their difference."""
+    inputs = _pairable_inputs(table, features, rows)
     numbers = [number for number, values in inputs.items() if np.ptp(values.astype(int))]
     if len(numbers) < 2:
         return

@@ -13,6 +13,8 @@ from fmnn_hdl.data.table import Table
 
 FEWEST_PIXELS = 48
 
+Selection = slice | np.ndarray  # of a table's rows
+
 
 class Feature(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A column that the network reads.
@@ -77,11 +79,7 @@ def input_categories(categories: tuple[str, ...]) -> tuple[str | None, ...]:
 
 
 def fit_features(
-    table: Table,
-    unscaled: list[Feature],
-    rows: slice | np.ndarray,
-    outcomes: Outcomes,
-    how: Scaling,
+    table: Table, unscaled: list[Feature], rows: Selection, outcomes: Outcomes, how: Scaling
 ) -> tuple[tuple[Feature, ...], list[str]]:
     """Scale each column by these rows. Also returns a note on each sentinel."""
     features, notes = [], []

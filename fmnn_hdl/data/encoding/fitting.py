@@ -5,14 +5,13 @@ from itertools import islice
 
 import numpy as np
 
-from fmnn_hdl.data.encoding import column_types
-from fmnn_hdl.data.encoding.categories import positions
-from fmnn_hdl.data.encoding.differences import MOST_DIFFERENCES, fit_differences, pairable_inputs
+from fmnn_hdl.data.encoding.column_types import feature_types, notes_on, repeated_identifier
+from fmnn_hdl.data.encoding.differences import MOST_DIFFERENCES, fit_differences
 from fmnn_hdl.data.encoding.features import Feature, fit_features
 from fmnn_hdl.data.encoding.outcomes import Outcomes
-from fmnn_hdl.data.encoding.ranges import fit_range, outlier_notes
 from fmnn_hdl.data.encoding.scaling import ANOMALY_HEADROOM, Scaling
 from fmnn_hdl.data.encoding.tables import TableEncoding, check_size
+from fmnn_hdl.data.encoding.targets import fit_range, outlier_notes, read_targets
 from fmnn_hdl.data.reading.cells import quoted
 from fmnn_hdl.data.table import Rows, Table
 from fmnn_hdl.errors import UserError
@@ -81,22 +80,12 @@ def fit_encoding(
     if len(table) < 2 or (rows is not None and not len(rows)):
         raise UserError(f"{table.source}: cannot learn from one row (1 sample) or none. Add rows.")
 
-    target = column_types.target_type(table, names[0], "regress" if names[1:] else task, reserve)
-    if reserve and not target.categories:
-        raise UserError("--reserve names classes, but this target is regressed.")
-    if labels := target.categories:
-        words = table.words(names[0])
-        truth = positions(words.texts, labels)[words.codes]
-    else:
-        for name in names:
-            column_types.require_regressable(table, name)
-        truth = np.column_stack([column_types.target_numbers(table, name) for name in names])
-
-    group = table.find(group) if group else None
+    target, truth = read_targets(table, names, task, reserve)
+    labels, group = target.categories, table.find(group) if group else None
     skipped = {*names, *map(table.find, ignore), *filter(None, [group])}
-    types = column_types.feature_types(table, skipped, keep, categorical, truth)
-    notes = [*table.notes, *column_types.notes_on({names[0]: target} | types)]
-    if not group and (group := column_types.repeated_identifier(table, types, len(labels))):
+    types = feature_types(table, skipped, keep, categorical, truth)
+    notes = [*table.notes, *notes_on({names[0]: target} | types)]
+    if not group and (group := repeated_identifier(table, types, len(labels))):
         notes.append(f"Column {quoted(group)} repeats, so it is the group: see --group.")
     used = [Feature.unscaled(name, found) for name, found in types.items() if not found.left_out]
     if not used:
@@ -104,12 +93,11 @@ def fit_encoding(
     check_size(table, sum(len(each.scales) for each in used))
 
     ranges: tuple[tuple[float, float], ...] = ()
-    # A regressed target often follows its inputs in a line, which a bend would spoil.
-    how = Scaling(spread if labels else max(spread, 3), 1.15 if labels else 1.4, bipolar, linear)
-    how = how._replace(bell_spread=bell_spread)
-    if labels and not np.ptp(truth):
-        how = how._replace(headroom=ANOMALY_HEADROOM)
-    if not labels:
+    if labels:
+        headroom = 1 if np.ptp(truth) else ANOMALY_HEADROOM
+        how = Scaling(spread, 1.15, bipolar, linear, headroom, bell_spread)
+    else:  # A regressed target often follows its inputs in a line, which a bend would spoil.
+        how = Scaling(max(spread, 3), 1.4, bipolar, linear, bell_spread=bell_spread)
         ranges = tuple(
             fit_range(wanted, (values[fitted] for each in used for values in each.values(table)))
             for wanted in truth[fitted].T
@@ -118,7 +106,7 @@ def fit_encoding(
         truth = truth.clip(*np.array(ranges).T)
     outcomes = Outcomes(truth[fitted])
     features, sentinels = fit_features(table, used, fitted, outcomes, how)
-    paired = pairable_inputs(table, features, fitted) if differences and bipolar else {}
+    pairs = fit_differences(table, features, fitted, outcomes, how.spread)
     return TableEncoding(
         features,
         names,
@@ -130,5 +118,5 @@ def fit_encoding(
         group,
         table.has_header,
         () if labels else tuple(map(table.unit, names)),
-        differences=tuple(islice(fit_differences(paired, outcomes, how.spread), MOST_DIFFERENCES)),
+        differences=tuple(islice(pairs, MOST_DIFFERENCES if differences and bipolar else 0)),
     )

@@ -88,28 +88,15 @@ RAW = Scale(0.0, 1.0)
 class Scaling(NamedTuple):
     """How scales are fitted.
 
-    Attributes
-    ----------
-    spread
-        Standard deviations from the centre to full scale.
-    stretch
-        The line is lengthened by up to this factor, if it then spans every value.
-    bipolar
-        If false, the line runs from the minimum, as 0, to the maximum.
-    linear
-        Never bend the line, and take no value for a gap.
-    headroom
-        The line is this many times as long as the values need.
-    bell_spread
-        A larger spread, for a bell-shaped column. Its tails are ordinary values that should stay
-        on the line. A skewed or long-tailed column would only lose resolution by it.
+    A bell-shaped column may get a larger spread. Its tails are ordinary values that should stay on
+    the line. A skewed or long-tailed column would only lose resolution by it.
     """
 
-    spread: float
-    stretch: float
-    bipolar: bool
-    linear: bool
-    headroom: float = 1
+    spread: float  # standard deviations from the centre to full scale
+    stretch: float  # the line is lengthened by up to this factor, if it then spans every value
+    bipolar: bool  # if false, the line runs from the minimum, as 0, to the maximum
+    linear: bool  # never bend the line, and take no value for a gap
+    headroom: float = 1  # the line is this many times as long as the values need
     bell_spread: float = 0
 
 
@@ -154,11 +141,11 @@ def fit_scale(column: np.ndarray, outcomes: Outcomes, how: Scaling) -> tuple[Sca
         own, above = np.flatnonzero(column == value), value > typical
         tenth = len(ordinary.rows) // 10 + 1
         nearest = ordinary.rows[-tenth:] if above else ordinary.rows[:tenth]
-        telling = outcomes.differ(own, ordinary.rows)
-        if not telling and outcomes.differ(own, nearest, by=0.1):
+        informative = outcomes.differ(own, ordinary.rows)  # about the target
+        if not informative and outcomes.differ(own, nearest, by=0.1):
             missing.append(value)  # its rows are like any, and unlike those at that end
         else:
-            end, kept = FULL_SCALE if above else lowest, 0.75 if telling else 0.95
+            end, kept = FULL_SCALE if above else lowest, 0.75 if informative else 0.95
             other_end = FULL_SCALE + lowest - end
             inner = {x: at for x, at in points.items() if (x < value if above else x > value)}
             points = {x: other_end + (at - other_end) * kept for x, at in inner.items()}

@@ -7,6 +7,7 @@ import numpy as np
 from fmnn_hdl.data.encoding.base import Answers, BaseEncoding
 from fmnn_hdl.data.encoding.frames.stream import Channels, FrameTable, every_frame
 from fmnn_hdl.data.reading.table import LINE_BITS, Table
+from fmnn_hdl.errors import UserError
 from fmnn_hdl.frame_spec import FULL_SCALE, FrameSpec
 
 
@@ -81,7 +82,14 @@ class StreamEncoding(BaseEncoding, frozen=True, kw_only=True, tag="stream"):
         row = {"last row" if "row" in answers else "row": numbers.astype(str).tolist()}
         return table.file_column(frames.files, answers) | row | answers
 
-    def scale_faults(self, table: Table) -> Iterator[str]:
+    def require_ranges(self, table: Table, relies_on: object = None) -> None:
+        """Refuse to learn a stream that the scaling would clip."""
+        self.require_target_ranges(frames := self.labelled(table))
+        for fault in self._scale_faults(frames):
+            advice = "The weights hold only for the old scaling. Train a new network."
+            raise UserError(f"{fault} {advice}")
+
+    def _scale_faults(self, table: Table) -> Iterator[str]:
         """Signs that a stream is in other units than the one that was learned."""
         yield from self.frames_of(table).stream.faults
         inputs = self.inputs(table)
@@ -90,4 +98,4 @@ class StreamEncoding(BaseEncoding, frozen=True, kw_only=True, tag="stream"):
 
     def _input_cautions(self, table: Table) -> Iterator[str]:
         yield from self.frames_of(table).stream.notes
-        yield from self.scale_faults(table)
+        yield from self._scale_faults(table)

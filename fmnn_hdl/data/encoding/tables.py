@@ -1,12 +1,13 @@
-"""The encoding of a table whose rows stand each for itself."""
+"""The encoding of a table in which each row is one example."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from fmnn_hdl.data.encoding.base import Answers, BaseEncoding
+from fmnn_hdl.data.encoding.base import Answers, BaseEncoding, out_of_range
 from fmnn_hdl.data.encoding.categories import unseen
 from fmnn_hdl.data.encoding.differences import Difference
+from fmnn_hdl.data.encoding.outcomes import Outcomes
 from fmnn_hdl.data.encoding.scaling import TAIL
 from fmnn_hdl.data.reading.cells import listed, quoted, unit_in
 from fmnn_hdl.data.reading.table import LINE_BITS, Table
@@ -14,7 +15,7 @@ from fmnn_hdl.errors import UserError
 from fmnn_hdl.spec import MAX_INPUTS
 
 MAX_INPUT_VALUES = 500_000_000
-FAR, WILD = 2, 30
+OUTSIDE, FAR, WILD = 1.2, 2, 30
 """Distances from the middle of an input's span, in units of the distance to its ends."""
 TAIL_SHARE = 0.1
 """An ordinary tail has at most this share of its column FAR away, and nothing WILD."""
@@ -65,6 +66,33 @@ class TableEncoding(BaseEncoding, frozen=True, tag="table"):
         cells[:, own] = np.array(list(answers.values()), object)[:, answered]
         answers = dict(zip(answers, cells.tolist(), strict=True))
         return table.file_column(every >> LINE_BITS, answers) | answers
+
+    def require_ranges(self, table: Table, relies_on: Callable[[list[int]], bool] = bool) -> None:
+        """Refuse to learn rows that the scaling would clip so far that accuracy would fall.
+
+        A column may leave its span if the target does not follow it, unless the network `relies_on`
+        the inputs of such columns, which it is given by their numbers.
+        """
+        self.require_target_ranges(table)
+        outcomes, shifted = Outcomes(self.truth(table)), {}
+        for number, (each, scale) in enumerate(
+            zip(self.describe_inputs(), self.scales, strict=True)
+        ):
+            if each.category is not None or not scale.gain:
+                continue
+            values = table.numbers(each.column)
+            offsets = scale.offsets(values, self.lowest)
+            harmed = any(
+                # Rows far outside get about the same input as those at the edge.
+                outcomes.differ(outwards > FAR - 0.5, np.abs(outwards - 0.9) < 0.2, by=0.7)
+                for outwards in (offsets, -offsets)
+            )
+            if harmed or np.mean(np.abs(offsets) > OUTSIDE) > 2 * TAIL_SHARE:
+                shifted[number] = out_of_range(table, each.column, values, *scale.span(self.lowest))
+                if harmed or outcomes.follow(values):
+                    raise shifted[number]
+        if shifted and relies_on(list(shifted)):
+            raise shifted[min(shifted)]
 
     def _input_cautions(self, table: Table) -> Iterator[str]:
         rows, names, empty = np.zeros(len(table), dtype=bool), [], []

@@ -4,9 +4,9 @@ import re
 from functools import partial
 from itertools import repeat
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
 from fmnn_hdl.data.reading.cells import decimal_marks, quoted, unguarded
 from fmnn_hdl.data.reading.columns import Words
@@ -15,9 +15,6 @@ from fmnn_hdl.data.reading.serial_text import as_csv, row_lines
 from fmnn_hdl.data.reading.table import Table
 from fmnn_hdl.data.reading.text_file import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, check_limit, read_text
 from fmnn_hdl.errors import UserError
-
-if TYPE_CHECKING:
-    import polars as pl
 
 TOTALS = ("total", "totals", "grand total")
 _BATCH_CELLS = 4_000_000
@@ -162,10 +159,8 @@ def _rows(
 
 def _frame(
     rows: list[str], separator: str, layout: Layout, firsts: list[list[str]]
-) -> "pl.DataFrame":
+) -> pl.DataFrame:
     """Cells stay text, but plain whole numbers are kept as such, in far less memory."""
-    import polars as pl  # Estimators work on arrays, and need not wait for this.
-
     width, batches = len(layout.names), []
     as_text = dict.fromkeys(map(str, range(width)), pl.String)
     compact = as_text | {

@@ -2,21 +2,20 @@
 
 import io
 import json
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from fmnn_hdl.data.reading.cells import PCM
 from fmnn_hdl.data.reading.csv_file import read_csv
 from fmnn_hdl.data.reading.paths import kind_of
-from fmnn_hdl.data.reading.table import Table
+from fmnn_hdl.data.reading.table import LINE_BITS, Table
 from fmnn_hdl.data.reading.text_file import MAX_BYTES, MAX_CELLS, check_limit, read_text
 from fmnn_hdl.errors import UserError
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 class _Sensor(msgspec.Struct):
@@ -34,8 +33,6 @@ class _Payload(msgspec.Struct):
 
 def read_file(path: Path, *, header: bool, encoding: str) -> Table:
     """Read one file as its name's ending says."""
-    import polars as pl  # Estimators work on arrays, and need not wait for this.
-
     if (kind := kind_of(path)) in (None, "CSV"):
         return read_csv(path, header=header, encoding=encoding)
     try:
@@ -58,8 +55,32 @@ def read_file(path: Path, *, header: bool, encoding: str) -> Table:
         raise UserError(f"Cannot read {path} as {kind}: {reason.rstrip('.')}.") from None
 
 
+def joined(tables: list[Table]) -> Table:
+    """The tables of several files, which must have the same columns and units, as one."""
+    first = tables[0]
+    for other in tables[1:]:
+        for name in first.find_all(other.names):
+            other.require_unit(name, first.unit(name), f"{first.source} has")
+    frames = [pl.DataFrame({x: each.columns[each.find(x)] for x in first.names}) for each in tables]
+    starts = np.cumsum([0, *(int(each.recordings[-1]) + 1 for each in tables)])
+    compact = np.min_scalar_type(-starts[-1])  # an hour of sound has 58 million rows
+    return replace(
+        first,
+        columns=pl.concat(frames, how="vertical_relaxed").to_dict(),
+        lines=np.concatenate([each.lines for each in tables]),
+        sources=tuple(each.source for each in tables),
+        files=np.repeat(np.arange(len(tables), dtype=compact), [len(each) for each in tables]),
+        recordings=np.concatenate(
+            [x.recordings.astype(compact) + int(starts[n]) for n, x in enumerate(tables)]
+        ),
+        marks=frozenset().union(*(each.marks for each in tables)),
+        rates={n: each.rates[0] for n, each in enumerate(tables) if each.rates},
+        empty_lines=tuple(n << LINE_BITS | x for n, t in enumerate(tables) for x in t.empty_lines),
+        notes=tuple(dict.fromkeys(note for each in tables for note in each.notes)),
+    )
+
+
 def _read_sound(path: Path) -> Table:
-    import polars as pl
     import soundfile
 
     with soundfile.SoundFile(path) as file:
@@ -76,8 +97,6 @@ def _read_sound(path: Path) -> Table:
 
 def _read_json(path: Path, document: Any) -> Table:
     """A list of rows, an object of columns, or a recording of Edge Impulse."""
-    import polars as pl
-
     if not isinstance(document, dict):
         rows = pl.DataFrame(document, orient="row", strict=False, infer_schema_length=None)
         return _table(path, rows)
@@ -91,9 +110,7 @@ def _read_json(path: Path, document: Any) -> Table:
     return _table(path, pl.DataFrame(values, list(units), orient="row"), units=units, rates=rates)
 
 
-def _table(path: Path, frame: "pl.DataFrame", line_word: str = "row", **facts: Any) -> Table:
-    import polars as pl
-
+def _table(path: Path, frame: pl.DataFrame, line_word: str = "row", **facts: Any) -> Table:
     while nested := frame.select(pl.selectors.struct()).columns:
         frame = frame.unnest(nested, separator=".")
     if lists := [column.name for column in frame if column.dtype.is_nested()]:

@@ -41,7 +41,8 @@ def as_csv(text: str, lines: list[Names]) -> tuple[dict[int, str], tuple[str, ..
             for name, value, ending in pairs:
                 if ending not in endings[name] and any_number(value) is not None:
                     endings[name].add(ending)
-                row.append(f"{value}\0{name}\0{ending}" if ending else value)  # settled below
+                # Whether the ending is a unit shows only after the last line, so it is marked.
+                row.append(f"{value}\0{name}\0{ending}" if ending else value)
             if names == lines[-1]:
                 rows[number], row = ",".join(row) if len(row) == len(every) else ",", []
         elif line.strip() or len(lines) == 1:  # a blank line may close each row of several lines

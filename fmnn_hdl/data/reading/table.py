@@ -43,7 +43,7 @@ class Table:
     units
         What the file says of each column, apart from its name.
     rates, given_rate
-        The sample rates that files state, by their index, and the user's word on the others.
+        The sample rates that files state, by their index, and the user's rate for the others.
     empty_lines
         The `positions` of the rows that are left out because they have no values.
     has_header

@@ -57,35 +57,17 @@ class Alarms(NamedTuple):
 
 
 class Score(NamedTuple):
-    """How a network did on some rows.
+    """How a network did on some rows."""
 
-    Attributes
-    ----------
-    names
-        The labels, or the regressed targets.
-    truth, predicted
-        Class numbers [rows], or values [rows, targets].
-    guess
-        The baseline's answer: the commonest class, or the mean, of the training rows.
-    of_frames
-        Whether each row is a frame of a stream.
-    note
-        A sentence on how the rows were chosen.
-    events
-        The counts, if each row is a true event of a labelled stream.
-    alarms
-        The rows that were not `known`. They are all of an anomaly detector's score.
-    """
-
-    names: tuple[str, ...]
+    names: tuple[str, ...]  # the labels, or the regressed targets
     on: ScoredOn
-    truth: np.ndarray
+    truth: np.ndarray  # class numbers [rows], or values [rows, targets]
     predicted: np.ndarray
-    guess: Any
-    of_frames: bool = False
-    note: str = ""
-    events: EventCounts | None = None
-    alarms: Alarms | None = None
+    guess: Any  # the baseline's answer: the commonest class, or the mean, of the training rows
+    of_frames: bool = False  # whether each row is a frame of a stream
+    note: str = ""  # a sentence on how the rows were chosen
+    events: EventCounts | None = None  # if each row is a true event of a labelled stream
+    alarms: Alarms | None = None  # which are all of an anomaly detector's score
 
     @property
     def classifies(self) -> bool:

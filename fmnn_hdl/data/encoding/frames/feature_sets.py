@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from fmnn_hdl.frame_spec import MAX_PARTS, OCTAVE, FrameFeature, FrameSpec, Measure, Onset, Ratio
 
-MOST_OFFERED = 224  # features in a set, before those that do not pay are dropped
+MOST_OFFERED = 224  # features in a set, before the useless ones are dropped
 MOST_OCTAVES = 9
 # With so many, one channel keeps up with 16 kHz on a 12 MHz clock.
 MOST_BANDS, MOST_BANDS_IF_OVERLAPPED = 24, 20
@@ -39,19 +39,17 @@ def feature_sets(channels: int, frame: int, hop: int) -> list[FrameSpec]:
 
 
 def sets_for(truth: np.ndarray | None, channels: int, frame: int, hop: int) -> list[FrameSpec]:
-    """The sets to choose from, for frames with these classes or values."""
-    if truth is not None and not np.ptp(truth):
-        return [_anomaly_set(channels, frame, hop)]
-    return feature_sets(channels, frame, hop)
+    """The sets to choose from, for frames with these classes or values.
 
-
-def _anomaly_set(channels: int, frame: int, hop: int) -> FrameSpec:
-    """For one class. No labels say where a fault will show, so narrow bands cover everything."""
+    With one class no labels say where a fault will show, so narrow bands cover everything.
+    """
+    if truth is None or np.ptp(truth):
+        return feature_sets(channels, frame, hop)
     if not (bands := _most_bands(frame, hop, MOST_WITHOUT_LABELS // channels - 2)):
-        return feature_sets(channels, frame, hop)[0]
+        return feature_sets(channels, frame, hop)[:1]
     measures = _measures(channels, frame, _narrow_bands(bands, math.inf))
     features = tuple(FrameFeature(each) for each in measures if each.statistic != "trough")
-    return FrameSpec(channels, frame, hop, features)
+    return [FrameSpec(channels, frame, hop, features)]
 
 
 def event_sets(channels: int, frame: int, rate_hz: float | None) -> list[FrameSpec]:
@@ -69,7 +67,7 @@ def event_sets(channels: int, frame: int, rate_hz: float | None) -> list[FrameSp
 
 
 def word_set(frame: int, hop: int, rate_hz: float | None) -> FrameSpec:
-    """For a sound that starts with its frame. Which bands pay depends on the noise, so all stay."""
+    """For a sound that starts with its frame. All bands stay, since noise decides which help."""
     slower = min(SOUND_HZ / (rate_hz or SOUND_HZ), 1)
     low, high = (hz / SOUND_HZ * slower for hz in SOUND_SPAN_HZ)
     bank = _narrow_bands(MOST_BANDS, KNEES[1] * slower, (low, min(high, NARROW_SPAN[1])))

@@ -1,16 +1,15 @@
 """Deciding how a network reads a stream: its channels, its frames and their features."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from msgspec.structs import asdict, replace
 
 from fmnn_hdl.data.encoding import StreamEncoding, column_types, fit_encoding
 from fmnn_hdl.data.encoding.categories import unseen
-from fmnn_hdl.data.encoding.choices import ColumnChoices
 from fmnn_hdl.data.encoding.clocks import name_words
-from fmnn_hdl.data.encoding.column_types import ColumnType, feature_types, notes_on, target_type
+from fmnn_hdl.data.encoding.column_types import ColumnType, feature_types, notes_on
 from fmnn_hdl.data.encoding.features import Feature
 from fmnn_hdl.data.encoding.frames.copies import with_copies
 from fmnn_hdl.data.encoding.frames.feature_sets import event_sets, is_sound, sets_for, word_set
@@ -19,11 +18,15 @@ from fmnn_hdl.data.encoding.frames.selection import choose_features, fit_scales,
 from fmnn_hdl.data.encoding.frames.sensors import as_motion, as_sound, lacks_gravity, sensor_rate
 from fmnn_hdl.data.encoding.frames.stream import SAME_RATE, Channels, every_frame
 from fmnn_hdl.data.encoding.frames.timing import RATE_UNIT, keeps_rising, read_clock
+from fmnn_hdl.data.encoding.targets import target_type
 from fmnn_hdl.data.reading.cells import PCM, quoted
 from fmnn_hdl.data.scoring.holdout import hold_out
 from fmnn_hdl.data.table import Table
 from fmnn_hdl.errors import UserError
 from fmnn_hdl.frame_spec import ANY_FEATURES, MAX_CHANNELS, OCTAVE, FrameSpec, check_framing
+
+if TYPE_CHECKING:
+    from fmnn_hdl.data.encoding.choices import ColumnChoices
 
 RECORDING = ColumnType(left_out="taken for the name of a recording (--keep overrides this)")
 TEXT = ColumnType(left_out="text, and a channel must be a number")
@@ -35,7 +38,7 @@ MOST_COMPARED = 500  # frames
 
 
 def fit_frame_encoding(
-    table: Table, targets: Sequence[str], choices: ColumnChoices, seed: int = 0
+    table: Table, targets: Sequence[str], choices: "ColumnChoices", seed: int = 0
 ) -> StreamEncoding:
     """Return an encoding for `table` as samples in time.
 
@@ -79,7 +82,9 @@ def _die_away(samples: np.ndarray, starts: np.ndarray, frame: int) -> bool:
     return bool(np.mean(first > FADE * last) > 0.5)
 
 
-def draft_encoding(table: Table, targets: Sequence[str], choices: ColumnChoices) -> StreamEncoding:
+def draft_encoding(
+    table: Table, targets: Sequence[str], choices: "ColumnChoices"
+) -> StreamEncoding:
     """Return an encoding in which all is settled but the features of its frames."""
     if choices.row_frames and (choices.sensor or choices.events):
         raise UserError("--sensor and --events need a sample in each row. Leave out --row-frames.")
@@ -130,14 +135,14 @@ def _event_framing(table: Table, channels: Channels, frame: int) -> FrameSpec:
 
 
 def with_floor(spec: FrameSpec, loudest: np.ndarray) -> FrameSpec:
-    """`spec`, deaf to what is far fainter than most events, whose loudest blocks these are."""
+    """`spec` with an onset floor far below most events. `loudest` is each one's loudest block."""
     assert spec.onset
     octaves = round(np.quantile(loudest, 0.1) / OCTAVE) - 1 - FLOOR_OCTAVES
     return replace(spec, onset=replace(spec.onset, floor=OCTAVE << max(octaves, 0)))
 
 
 def _find_channels(
-    table: Table, targets: Sequence[str], choices: ColumnChoices
+    table: Table, targets: Sequence[str], choices: "ColumnChoices"
 ) -> tuple[Channels, int, tuple[str, ...]]:
     """Return the channels, the samples in a frame, and notes on how the columns are read."""
     if not (targets := table.find_all(targets)):
@@ -186,7 +191,7 @@ def _find_channels(
 
 
 def _common_rate(rates: np.ndarray) -> float | None:
-    """The lowest but for a few files, since empty upper bands would mark the slower ones."""
+    """The lowest rate, but for a few files. Upsampled files would show by their empty bands."""
     if not len(rates):
         return None
     alike = rates < np.quantile(rates, 0.1, method="lower") * (1 + SAME_RATE)

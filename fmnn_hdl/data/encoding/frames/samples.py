@@ -64,7 +64,7 @@ def resampled(counts: np.ndarray, speed: float) -> np.ndarray:
 
 
 def filled_out(counts: np.ndarray, spec: FrameSpec) -> tuple[np.ndarray, int]:
-    """A clip as a chip would meet it, and the rows that were put before it. A stream is unchanged.
+    """Pad a clip, and also return the number of rows put before it. A stream is unchanged.
 
     A short clip is filled up to a frame with its mean, which stands for silence or lying still.
     An event may start with its clip and end before its frame does. So the clip's own quietest block

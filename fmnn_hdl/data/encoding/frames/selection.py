@@ -1,4 +1,4 @@
-"""Choosing a set of features, dropping those that do not pay, and scaling the rest.
+"""Choosing a set of features, dropping those that do not lower the loss, and scaling the rest.
 
 Thousands of subsets cannot each train a network, so ridge regression stands in for one. A linear
 fit ranks the features. A fit with random hidden neurons, which also sees what no line can, then
@@ -25,8 +25,8 @@ FOLDS = 3
 # Each class's frames are cut into stretches of time, which are dealt to the folds in turn. Long
 # ones show what carries over to other conditions, and short ones what can be learned at all.
 STRETCHES = (3, 15)
-MARGIN = 1.1  # another set, or fewer features, must have this many times less loss
-SET_MARGIN = 0.03  # and a set, this much less cross-entropy: about one mistake in a hundred
+MARGIN = 1.1  # another set, or fewer features, must divide the loss by this much
+SET_MARGIN = 0.03  # a set must also cut the cross-entropy by this: about one mistake in a hundred
 NEGLIGIBLE = 0.001  # features are dropped while the loss stays below this
 STILL = 0.05  # a mean's deviation, over that of its channel
 RIDGE = 0.01  # for each row, on features of unit variance; as much again as five rows would add
@@ -43,7 +43,7 @@ ANOMALY_ROOM = 1.5 * OCTAVE  # on each side of what is normal
 def choose_features(
     sets: list[FrameSpec], samples: np.ndarray, starts: np.ndarray, truth: np.ndarray | None
 ) -> FrameSpec:
-    """The best of `sets` for telling `truth` from the frames at `starts`, less what does not pay.
+    """The set that best predicts `truth` from the frames at `starts`, with its useful features.
 
     `truth` is class numbers [frames] or values [frames, targets]. With none, it takes the first.
     """

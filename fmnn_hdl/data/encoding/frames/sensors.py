@@ -35,7 +35,7 @@ Converted = tuple[tuple[Feature, ...], str]  # the channels with their scales, a
 
 
 def _unit(text: str) -> str | None:
-    """The key of `UNITS` that is spelled so."""
+    """The key of `UNITS` for which `text` is a spelling, if there is one."""
     return next((x for x in UNITS if re.fullmatch(UNITS[x][0], plain_unit(text))), None)
 
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fmnn_hdl.data.encoding.categories import positions, tally
-from fmnn_hdl.data.encoding.column_types import NO_LABEL
 from fmnn_hdl.data.encoding.features import Feature
 from fmnn_hdl.data.encoding.frames.samples import beyond_counts, filled_out, resampled, to_counts
 from fmnn_hdl.data.encoding.frames.sensors import in_learned_unit
 from fmnn_hdl.data.encoding.frames.timing import RATE_UNIT, Timing, read_timing
+from fmnn_hdl.data.encoding.targets import NO_LABEL
 from fmnn_hdl.data.reading.cells import NUMBER_GAPS, counted, quoted, unit_in
 from fmnn_hdl.data.table import Table
 from fmnn_hdl.errors import UserError

@@ -91,7 +91,7 @@ def keeps_rising(table: Table, values: np.ndarray) -> bool:
 
 
 def read_timing(table: Table, signals: Collection[str], others: Collection[str]) -> Timing:
-    """The file's word comes first, then a clock with a unit, then the user's, then any clock.
+    """Take a rate from the file, or else a clock with a unit, --sample-rate, or any other clock.
 
     The names of the `signals` may hold the rate. Neither they nor the `others` are the clock.
     """
