@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 from msgspec.structs import replace
+from threadpoolctl import threadpool_limits
 
 from fmnn_hdl.data.encoding.frames.feature_sets import MOST_WITHOUT_LABELS
 from fmnn_hdl.data.encoding.outcomes import Outcomes
@@ -59,7 +60,8 @@ def choose_features(
     if len(truth) < FOLDS or (truth == truth[0]).all():
         return _thinned(sets[0], MOST_WITHOUT_LABELS)
     values = [_standardized(feature_values(spec, cuts, firsts, firsts)) for spec in sets]
-    losses = [_losses(each, truth, folds) for each in values]
+    with threadpool_limits(1):  # on matrices this small, BLAS threads only wait for each other
+        losses = [_losses(each, truth, folds) for each in values]
     whole, best = [each[max(each)] for each in losses], 0
     for index, loss in enumerate(whole):  # a later set is a more special one
         if MARGIN * loss + (SET_MARGIN if truth.ndim == 1 else 0) < whole[best]:
