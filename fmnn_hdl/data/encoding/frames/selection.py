@@ -41,6 +41,7 @@ ANOMALY_GAIN = 32 / OCTAVE
 ANOMALY_ROOM = 1.5 * OCTAVE  # on each side of what is normal
 
 
+@threadpool_limits.wrap(1)  # on matrices this small, BLAS threads only wait for each other
 def choose_features(
     sets: list[FrameSpec], samples: np.ndarray, starts: np.ndarray, truth: np.ndarray | None
 ) -> FrameSpec:
@@ -60,8 +61,7 @@ def choose_features(
     if len(truth) < FOLDS or (truth == truth[0]).all():
         return _thinned(sets[0], MOST_WITHOUT_LABELS)
     values = [_standardized(feature_values(spec, cuts, firsts, firsts)) for spec in sets]
-    with threadpool_limits(1):  # on matrices this small, BLAS threads only wait for each other
-        losses = [_losses(each, truth, folds) for each in values]
+    losses = [_losses(each, truth, folds) for each in values]
     whole, best = [each[max(each)] for each in losses], 0
     for index, loss in enumerate(whole):  # a later set is a more special one
         if MARGIN * loss + (SET_MARGIN if truth.ndim == 1 else 0) < whole[best]:
