@@ -30,7 +30,7 @@ class ExamplesStage(Stage):
         if plan.remembers or not (plan.pins and self.target.is_small):
             self.commands += SHORTCUTS[Region.EXAMPLES]
             self.regions = {Region.EXAMPLES: layout.state_bytes}
-        self.cells = 200 + 60 * bool(self.regions)
+        self.cells = 190 + 50 * bool(self.regions)
         # A sensor's design leaves SPRAM free, but only flash can put the first examples there.
         self.sprams = self.volatile = bool(plan.sensor and self.target.spram and plan.remembers)
         self.memories = [] if self.volatile else [(8, layout.store_bytes)]

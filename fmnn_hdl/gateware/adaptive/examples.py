@@ -82,7 +82,9 @@ class ExampleMemory(Core):
         label, done = Signal(range(max(layout.classes, 1))), Signal(range(layout.replays + 1))
         walking, filled, takes, last_slot = Signal(), Signal(), Signal(), Signal()
         last_column = delayed(m, reached(column, layout.columns - 1), name="last_column")
-        replacing = delayed(m, done >= layout.replays - layout.replacing, name="replacing")
+        replacing, odd, replayed = Signal(), Signal(), Signal()
+        m.d.sync += replacing.eq(replacing | reached(done, layout.replays - layout.replacing))
+        count(m, done, replayed, clear=teaching)
         no_such_class = delayed(m, data >= max(layout.classes, 1), name="no_such_class")
         skipping, stepping = Signal(), Signal()
         with m.If(seeded := self._readable & forwarder.taken(Op.SEED)):
@@ -92,7 +94,7 @@ class ExampleMemory(Core):
         m.d.sync += wait.eq(0)
         states = OneHotStates(m)
         with states.during("LISTEN"):
-            m.d.sync += [label.eq(data), done.eq(0), walking.eq(0), in_hand.eq(1)]
+            m.d.sync += [label.eq(data), Cat(walking, replacing, odd).eq(0), in_hand.eq(1)]
             with m.If(reading):
                 m.d.sync += browsing.eq(1)
                 states.go("READ")
@@ -115,9 +117,10 @@ class ExampleMemory(Core):
         with states.during("COPY", then="FETCH"):
             m.d.comb += raised(at_cursor, advancing, stepping.eq(walking))
             m.d.comb += store.write.eq(in_hand & walking)
-            m.d.sync += done[0].eq(done[0] ^ data[0] & ~walking)
+            m.d.sync += odd.eq(odd ^ data[0])
             states.go("LEARN", when=last_column)
         with states.during("LEARN"), m.If(forwarder.send(Op.LEARN, layout.rate)):
+            m.d.comb += replayed.eq(odd & ~walking)
             states.go("NEXT")
         with states.during("NEXT", then="TAG"):
             m.d.comb += raised(rewinding)
@@ -131,11 +134,11 @@ class ExampleMemory(Core):
             states.go("CHOOSE", when=once_read())
         with states.during("CHOOSE", then="FETCH"):
             m.d.comb += [at_cursor.eq(1), stepping.eq(1), skipping.eq(~filled & ~takes)]
-            m.d.comb += [store.write.eq(takes), store.write_data.eq(Cat(1, label))]
+            tag_bits = max(1 + len(label), layout.rate.bit_length())  # LEARN has cleared the others
+            m.d.comb += [store.write.eq(takes), store.write_data[:tag_bits].eq(Cat(1, label))]
             m.d.comb += kept.eq(takes)
+            m.d.comb += replayed.eq(~skipping | last_slot)  # so that an empty ring ends too
             m.d.sync += in_hand.eq(takes)
-            with m.If(~skipping | last_slot):  # so that an empty ring ends too
-                m.d.sync += done.eq(done + 1)
             states.go("NEXT", when=skipping)
         with states.during("RELEASE"), m.If(forwarder.release()):
             states.go("LISTEN")
