@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import msgspec
@@ -77,27 +77,38 @@ def candidates(plan: Plan, board: Board, lanes: int | None = None) -> list[Plan]
         )
     if not (plan.network and plan.network.learner):
         return [replace(plan, lanes=lanes or None)]
-    spec, capacity = plan.network.learner.spec, board.chip.capacity
-    groups = [*_arrangements(spec, plan, board, lanes)]
-    room = _room(board, 1) if lanes is None else capacity
-    found = [each for group in groups for each in _worthwhile(spec, group, board, room)]
-    best = next((each for each in found if not each.remembers), None)
-    if best and plan.remembers is None and Target.of(board).is_small:
-        # A small chip saves to flash only where that costs no lane and no trainer.
-        free = best.lanes, best.has_trainer
-        found = [x for x in found if not x.remembers or (x.lanes, x.has_trainer) == free]
-    if found:
+    if found := fitting(plan, board, lanes):
         return found
+    spec, capacity = plan.network.learner.spec, board.chip.capacity
 
     def overflow(plan: Plan) -> float:
         parts = zip(astuple(estimate(plan, board)), astuple(capacity), strict=True)
         return max(needed / max(available, 1) for needed, available in parts)
 
-    closest = min((each for group in groups for each in group), key=overflow)
+    every = chain.from_iterable(_arrangements(spec, plan, board, lanes))
+    closest = min((_with_store(spec, each, board) for each in every), key=overflow)
     if lanes is not None and overflow(closest) < 1.5:
         return [closest]
     reason = f"by estimate, {' and '.join(shortages(estimate(closest, board), capacity))}"
     raise too_large(plan, closest, board, reason, forced=lanes is not None)
+
+
+def fitting(plan: Plan, board: Board, lanes: int | None = None) -> list[Plan]:
+    """The `candidates` that fit by estimate. If there are none, it spends no time on advice."""
+    if not (plan.network and plan.network.learner):
+        return [] if shortages(estimate(plan, board), board.chip.capacity) else [plan]
+    spec, room = (
+        plan.network.learner.spec,
+        _room(board, 1) if lanes is None else board.chip.capacity,
+    )
+    groups = _arrangements(spec, plan, board, lanes)
+    found = [each for group in groups for each in _worthwhile(spec, group, board, room)]
+    best = next((each for each in found if not each.remembers), None)
+    if best and plan.remembers is None and Target.of(board).is_small:
+        # A small chip saves to flash only where that costs no lane and no trainer.
+        free = best.lanes, best.has_trainer
+        return [x for x in found if not x.remembers or (x.lanes, x.has_trainer) == free]
+    return found
 
 
 def _arrangements(
@@ -120,8 +131,7 @@ def _arrangements(
     elif plan.has_trainer and not plan.boot_training and not capacity.sprams:
         stores.append(0)
     for store, remembers in product(stores, [True] * may_remember + [False] * (not plan.remembers)):
-        kind = replace(plan, store_bytes=store, remembers=remembers)
-        yield [_with_store(spec, replace(kind, lanes=count), board) for count in counts]
+        yield [replace(plan, store_bytes=store, remembers=remembers, lanes=n) for n in counts]
     if capacity.sprams and may_remember and not plan.boot_training:
         widest = spram_lanes(spec)
         widths = range(1, widest + 1) if plan.sensor else [widest]  # a sensor needs some blocks
@@ -144,9 +154,11 @@ def _worthwhile(spec: NetworkSpec, plans: list[Plan], board: Board, room: Usage)
     kept, slowest = [], math.inf
     for plan in plans:
         clocks = clocks_per_tick(spec, plan.lanes) if plan.lanes else 1
-        if clocks < WORTHWHILE * slowest and not shortages(estimate(plan, board), room):
-            kept.append(plan)
-            slowest = clocks
+        if clocks < WORTHWHILE * slowest:
+            whole = _with_store(spec, plan, board)
+            if not shortages(estimate(whole, board), room):
+                kept.append(whole)
+                slowest = clocks
     return kept[::-1]
 
 
@@ -156,12 +168,13 @@ def _room(board: Board, share: float) -> Usage:
 
 
 def _surely_fits(plan: Plan, board: Board) -> bool:
-    plans, learner = [plan], plan.network.learner if plan.network else None
-    if learner:
-        plans = [x for group in _arrangements(learner.spec, plan, board) for x in group if x.lanes]
     room = _room(board, SURE_FILL)
-    fitting = (each for each in plans if not shortages(estimate(each, board), room))
-    return any(not (learner and plan.sensor) or _sensor_clock(x, board, None) for x in fitting)
+    if not (plan.network and (learner := plan.network.learner)):
+        return not shortages(estimate(plan, board), room)
+    every = chain.from_iterable(_arrangements(learner.spec, plan, board))
+    folded = (_with_store(learner.spec, each, board) for each in every if each.lanes)
+    small = (each for each in folded if not shortages(estimate(each, board), room))
+    return any(not plan.sensor or _sensor_clock(each, board, None) for each in small)
 
 
 def _sensor(plan: Plan, board: Board) -> SensorStage:

@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 
 from fmnn_hdl.board.catalog import Board, find_board
-from fmnn_hdl.build.choice import candidates, estimate, usual_plan
+from fmnn_hdl.build.choice import estimate, fitting, usual_plan
 from fmnn_hdl.data.reading.cells import listed, quoted
-from fmnn_hdl.errors import UserError
 from fmnn_hdl.networks.network import SavedNetwork
 from fmnn_hdl.spec import shape_text
-from fmnn_hdl.targets.chip import shortages
 
 BOARDS = ("icebreaker", "icestick", "ice40_hx8k_b_evn", "tang_nano_9k", "ulx3s_25f")
 MOST_LISTED = 40  # columns
@@ -42,11 +40,8 @@ def summary(network: SavedNetwork) -> Iterator[str]:
 
 def _size(network: SavedNetwork, board: Board) -> str:
     """Of the arrangement that `build` tries first."""
-    try:
-        plan = candidates(usual_plan(network), board)[0]
-    except UserError:
+    if not (plans := fitting(usual_plan(network), board)):
         return "does not fit"
-    if shortages(usage := estimate(plan, board), board.chip.capacity):
-        return "does not fit"
+    plan, usage = plans[0], estimate(plans[0], board)
     cells = f"{usage.logic_cells:,} of {board.logic_cells:,} logic cells"
     return f"{plan.arrangement}: {cells}, {usage.brams} of {board.brams} block RAMs"

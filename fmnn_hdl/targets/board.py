@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from amaranth.build import Pins, Platform, Resource, Subsignal
 
@@ -69,7 +70,7 @@ class Board:
         ruled_out = self.record.platforms and not self.record.free_flash
         return bool(self._flash_lines) and not ruled_out
 
-    @property
+    @cached_property
     def flash_base(self) -> int | None:
         """Where saved states begin in flash, if it has a free part that is large enough."""
         free = self.record.free_flash
@@ -98,7 +99,7 @@ class Board:
             )
         return board
 
-    @property
+    @cached_property
     def flash_pins(self) -> dict[str, Pin]:
         """The lines of a flash chip that may hold a saved state, by `FLASH_PINS`' names."""
         lines = self._flash_lines if self.flash_base else {}
@@ -108,7 +109,7 @@ class Board:
             if name in lines and (port != "sck" or self.chip.has_flash_clock_pin)
         }
 
-    @property
+    @cached_property
     def _flash_lines(self) -> dict[str, Pin]:
         return self._lines("spi_flash_1x", "spi_flash")
 
@@ -119,7 +120,7 @@ class Board:
             pins += [flash[name] for name in ("cs", "wp", "hold") if name in flash]
         return [pin for pin in pins if pin.name not in used]
 
-    @property
+    @cached_property
     def button_pins(self) -> list[Pin]:
         return self._pins_of("button", self._break_off)
 
@@ -127,7 +128,7 @@ class Board:
         leds = self._pins_of("led", self._break_off if with_buttons else ())
         return leds or self._pins_of("rgb_led")
 
-    @property
+    @cached_property
     def connector_pins(self) -> dict[str, str]:
         """What each connector pin, such as `pmod_0:1`, is wired to."""
         return {name: pin for header in self.platform.connectors.values() for name, pin in header}
