@@ -70,7 +70,7 @@ class Neurons(Block):
         m.submodules.words = words = scratch_memory(new.shape(), sum(spec.shape[1:]))
         asked = Mux(self.run, stages[3].neuron, taken_from(sum(spec.shape[1:]) - 1, self.output))
         old, fired = read(m, words, asked), delayed(m, self.fires, name="fired")
-        write(m, words, stages[4].neuron, new, stages[4].valid)
+        write(m, words, stages[5].neuron, delayed(m, new, name="word"), stages[5].valid)
         has_fired = old.has_fired & ~stages[4].first
         m.d.comb += [new.has_fired.eq(has_fired | fired), self.count.eq(old.kept.count)]
         if self._learns:

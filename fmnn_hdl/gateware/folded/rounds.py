@@ -7,6 +7,7 @@ from amaranth.lib.wiring import In, Out
 from fmnn_hdl.gateware.folded.passes import AHEAD
 from fmnn_hdl.gateware.parts.ports import Block
 from fmnn_hdl.gateware.parts.sequencer import Tick
+from fmnn_hdl.gateware.pulse import delayed
 from fmnn_hdl.spec import BACKWARD_DELAY, FORWARD_DELAY, NetworkSpec
 
 # In rounds: from the working out of an output's error until it moves that neuron's weights, and
@@ -75,10 +76,15 @@ class Rounds(Block):
             errors.insert(0, past(self.errors_arrive[layer], LAYER_LAG, f"errors_{layer}"))
         m.d.comb += self.may_err.eq(Cat(line[-2] for line in errors))
 
+        earlier = delayed(m, Cat(line[:-1] for line in errors).any(), name="earlier")
+        under_way = past(
+            erring | earlier, 1, "under_way"
+        )  # whether any of those lines has an error
+
         # No output can fire on the first ticks, so those pass one a clock.
         opening = Signal(FORWARD_DELAY)
         passing = ticks.valid & ~opening[-1] | self.ending
-        over = ticks.valid & ~ticks.ready & ~Cat(errors).any()
+        over = ticks.valid & ~ticks.ready & ~under_way
         m.d.sync += [
             opening.eq(Cat(ticks.valid, opening)),
             ticks.ready.eq(tick.clear & over | ~tick.clear & passing),

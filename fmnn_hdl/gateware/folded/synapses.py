@@ -54,10 +54,14 @@ class Synapses(Block):
             for lane in range(len(self.old))
         ]
         m.d.comb += self.leaving.eq(weights[0])
+        silent = ~self.source.fire
         for lane, (old, new) in enumerate(zip(self.old, self.new, strict=True)):
             gain = old.weight[self._spec.fraction_bits :]
-            phase, fired = restartable_ddfs(old.phase, gain, self.source, restart=self.fresh)
-            vote = delayed(m, addend(opposite(fired)), name=f"vote_{lane}")
+            # A block RAM and an adder leave no time for more logic, so the registers' shared reset
+            # stands in for the AND with the source's pulse.
+            arriving = pulse(1, self.source.negative)
+            phase, fired = restartable_ddfs(old.phase, gain, arriving, restart=self.fresh)
+            vote = addend(delayed(m, opposite(fired), clear=silent, name=f"against_{lane}"))
             count = Signal(count_shape(self._spec), reset_less=True, name=f"count_{lane}")
             m.d.sync += count.eq(Mux(self.restart, vote, count + vote))
 
@@ -65,7 +69,7 @@ class Synapses(Block):
             m.d.sync += weight.eq(Mux(self.rotate, following, old.weight))
             change = self._learn(m, lane, old.weight) if self._learns else 0
             m.d.comb += [
-                new.phase.eq(delayed(m, phase, name=f"phase_{lane}")),
+                new.phase.eq(delayed(m, phase, clear=silent, name=f"phase_{lane}")),
                 new.weight.eq(weight + change),
                 self.counts[lane].eq(count),
             ]

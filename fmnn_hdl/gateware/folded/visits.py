@@ -1,6 +1,6 @@
 """The order in which a folded network visits its synapses."""
 
-from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
@@ -63,16 +63,17 @@ class Visits(Block):
         on_last_pass = delayed(m, number == len(every) - 1, name="on_last_pass")
         closes = looked_up(m, number, every, "closing")
 
-        # `index` runs down a list, and then rests below zero for the bias. Every decision is taken
+        # `index` runs down a list, and then rests for the bias. Every decision is taken
         # a clock ahead, since many registers hang on each. The four strobes end a pass, a layer, a
         # round, and a walk through a list. Starting, stopping and rewinding end a round too.
-        index = Signal(signed(len(lists.index) + 1), reset_less=True)
+        index = Signal.like(lists.index, reset_less=True, name="index")
+        on_zero, on_bias = flags("on_zero on_bias", reset_less=True)
         leaving, closing, wrapping, restarting = flags("leaving closing wrapping restarting")
         moving, may_leave, awaiting, busy = flags("moving may_leave awaiting busy")
         first, fed, alone = flags("first fed alone")
-        on_bias, jumps = index[-1], self.rewind | (self.run != running)
+        jumps = self.rewind | (self.run != running)
         stepping = moving & ~on_bias
-        leaves = may_leave & ~leaving & (on_bias | moving & (index[:-1] == 0))
+        leaves = may_leave & ~leaving & (on_bias | moving & on_zero)
         held = awaiting | leaving | wrapping | busy & ~self.turn_over | self._writing_in(m, 2)
         last_lane = looked_up(m, number, every, "last_lane")
         on_last_lane = delayed(m, self.lane == last_lane, name="on_last_lane")
@@ -111,7 +112,11 @@ class Visits(Block):
         loading = delayed(m, leaves | jumps | awaiting & ~lists.take | reloading, name="loading")
         m.d.sync += fed.eq(feeding)
         with m.If(loading | stepping):
-            m.d.sync += index.eq((Mux(loading, length, index) - 1) | ~feeding << len(index) - 1)
+            m.d.sync += [
+                index.eq(Mux(loading, length, index) - 1),
+                on_zero.eq(Mux(loading, length, index) == 1),
+                on_bias.eq(Mux(loading, length == 0, on_zero) | ~feeding),
+            ]
         with m.If(restarting):
             m.d.sync += self.lane.eq(stepped(self.lane))
         with m.If(leaving):
@@ -143,9 +148,7 @@ class Visits(Block):
             ),
         ]
         was_on_bias = delayed(m, on_bias, name="on_bias")
-        source = delayed(
-            m, Mux(running, entry.source, index[:-1]), clear=was_on_bias, name="source"
-        )
+        source = delayed(m, Mux(running, entry.source, index), clear=was_on_bias, name="source")
         first_row = looked_up(m, row.number, every, "first_row")
         past_bias = delayed(m, ~was_on_bias, name="past_bias")
         m.d.comb += self.address.eq((Cat(1, first_row) + Cat(past_bias, source))[1:])

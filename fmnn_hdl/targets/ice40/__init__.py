@@ -42,6 +42,9 @@ SHARED_RESETS = (
     "-cell $_SDFF_?P?_ 0 -cell $_SDFFCE_?P?P_ 0 -mince 4 -minsrst 4"
 )
 ULTRA_WIRE_PS = 2500  # about what nextpnr reports between two LUTs of an Ultra or UltraPlus
+# Yosys's script for ABC, and `-t`. Without that, ABC lets every path grow as long as the longest,
+# though it cannot see that some end at an enable, which is slow to reach.
+SHALLOW_LOGIC = '"+&scorr; &sweep; &dc2; &dch -f -r; &if {W} {D} {R} -t; &mfs"'
 
 
 class Ice40(Chip):
@@ -118,7 +121,9 @@ class Ice40(Chip):
         if self.name.startswith("u"):  # Told how slow its wires are, ABC keeps the logic shallow.
             synth = f"scratchpad -set synth_ice40.abc9.W {ULTRA_WIRE_PS}; {synth} -device u"
         steps = [f"{synth} -run :map_ram", MAP_RAM, f"{synth} -run map_ram:map_ffs"]
-        return "; ".join([*steps, *[SHARED_RESETS] * tight, f"{synth} -run map_ffs:"])
+        shallow = self.name.startswith("u") and not tight
+        script = f"scratchpad -set abc9.script {SHALLOW_LOGIC}\n" * shallow
+        return script + "; ".join([*steps, *[SHARED_RESETS] * tight, f"{synth} -run map_ffs:"])
 
     def constraint(self, port: str, pin: Pin) -> str:
         return f"set_io {'-pullup yes ' * pin.pulled_up}{port} {pin.name}\n"
