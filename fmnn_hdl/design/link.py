@@ -25,7 +25,7 @@ class QueueStage(Stage):
 
     def wanted(self) -> bool:
         plan, chip = self.plan, self.target.chip
-        ample = chip and chip.capacity.brams * chip.bram_bytes >= AMPLE_BRAM_BYTES
+        ample = not chip or chip.capacity.brams * chip.bram_bytes >= AMPLE_BRAM_BYTES
         streamed = plan.link and not (plan.pins or plan.sensor or plan.spi)
         long_rows = plan.learner and plan.learner.spec.columns >= MAX_COMMANDS
         return (plan.in_spram and not plan.sensor) or bool(ample and streamed and long_rows)

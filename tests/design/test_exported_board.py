@@ -22,21 +22,25 @@ from tests.gestures import gesture_network
 BOARD = "--sensor mpu6050 --sample-rate 100 --buttons --with-flash --with-link --lanes 2"
 
 
-@pytest.mark.slow
-def test_the_verilog_of_a_whole_board_answers_a_host_and_saves_to_flash(
-    fmnn, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(sensor_recorder, "PATIENCE_SECONDS", 60)  # 12 MHz is not kept in real time
-    (network := gesture_network(["ax", "ay"])).save("net.json")
+def exported(fmnn, options):
+    """The Verilog of net.json, linted and read back as RTLIL."""
     rates = "--clock", 12, "--baud", 3_000_000
-    fmnn("verilog", "net.json", "--name", "top", *BOARD.split(), *rates, "-o", "top.v")
+    fmnn("verilog", "net.json", "--name", "top", *options.split(), *rates, "-o", "top.v")
     subprocess.run(["verilator", "--lint-only", "top.v"], check=True)
     script = "read_verilog top.v; proc -norom; memory_collect; write_rtlil top.il"
-    run_tool("yosys", ["-q", "-p", script], tmp_path)
+    run_tool("yosys", ["-q", "-p", script], Path.cwd())
+    return Path("top.il").read_text()
+
+
+@pytest.mark.slow
+def test_the_verilog_of_a_whole_board_answers_a_host_and_saves_to_flash(fmnn, monkeypatch):
+    monkeypatch.setattr(sensor_recorder, "PATIENCE_SECONDS", 60)  # 12 MHz is not kept in real time
+    (network := gesture_network(["ax", "ay"])).save("net.json")
+    design = exported(fmnn, BOARD)
     scene = np.random.default_rng(0).integers(-999, 999, (50, 7)) * ([1] * 6 + [0])  # no button
     flash = Path("flash.bin").open("w+b")  # noqa: SIM115 (the board closes it)
     devices = {"flash": flash, "scene": scene, "clock_hz": 12_000_000}
-    with VirtualBoard(Path("top.il").read_text(), 4, **devices) as board:
+    with VirtualBoard(design, 4, **devices) as board:
         fmnn("check", "net.json", "--on", board.port)
         fmnn("save", "--on", board.port)
         assert pull(network, board.port).layers == network.layers
@@ -57,6 +61,14 @@ def test_a_module_learns_its_table_at_power_on_as_the_model_does(fmnn):
     Path("tb.v").write_text(replay(Export(network=network), commands, boot.last_weights, 200_000))
     subprocess.run(["iverilog", "-o", "tb", "tb.v", "net.v"], check=True)
     subprocess.run(["vvp", "tb"], check=True)
+
+
+@pytest.mark.slow
+def test_long_rows_cross_the_link_packed_as_on_a_large_board(fmnn):
+    fmnn("new", "--shape", "300,2", "-o", "net.json")
+    with VirtualBoard(exported(fmnn, "--with-link"), 4) as board:
+        fmnn("check", "net.json", "--on", board.port)
+    assert "F7xx PACKED" in Path("top.v").read_text()
 
 
 @pytest.mark.parametrize(
