@@ -7,6 +7,7 @@ from fmnn_hdl.spec import MAX_STAGE, SLOWEST_RATE, NetworkSpec, Schedule, Task, 
 
 QUIET_FROM = 16  # hidden neurons; a narrower layer needs every one of them from the start
 SHARP_FROM = 1000  # rows; fewer cannot pin down a sharp boundary
+FEW_COLUMNS = 12  # with more, each adds little to a sum, and none needs a steep scale
 GENTLE_SPREAD = 3.0  # standard deviations, which hold all of a bell-shaped column
 # Of a regressed target's minimum and maximum. The paper's output votes, and is linear only to 160.
 LEVELS = {"tuned": (16, 240), "paper": (16, 160)}

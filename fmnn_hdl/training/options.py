@@ -50,7 +50,7 @@ class TrainingOptions(ColumnChoices):
         rows = max(len(table), self.rows)
         return {
             "spread": defaults.default_spread(rows),
-            "bell_spread": defaults.GENTLE_SPREAD,
+            "bell_spread": defaults.GENTLE_SPREAD * (len(table.names) > defaults.FEW_COLUMNS),
             "differences": rows >= defaults.SHARP_FROM and not self.framed,
             "bipolar": NetworkSpec.preset(self.preset or "tuned", (1, 1)).bipolar,
             "reserve": self.reserve,
