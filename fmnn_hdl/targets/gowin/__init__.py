@@ -25,7 +25,7 @@ class Gowin(Chip):
     platform = GowinPlatform
     tools = "nextpnr-himbaechel-gowin", "gowin_pack"
     bitstream = "top.fs"
-    cell_ratio, adder_ratio = 1.25, 1.3
+    cell_ratio, adder_ratio = 1.2, 1.36
     # nextpnr gives some wires no delay, and its authors found it 20% above the vendor's analyzer.
     # The iCE40's margin comes on top of that.
     timing_margin = 1.35
