@@ -91,6 +91,7 @@ def build_bitstream(
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file. Name a folder for the build.")
     chip, flow, rates = board.chip, Flow(board.chip), serial_rates(board)
+    flow.fast = clock_mhz is None or clock_mhz > chip.usual_mhz / 2
     for tool in chip.tools:
         tool_versions(tool)  # a missing extra is reported before any work
 

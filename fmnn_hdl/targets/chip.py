@@ -145,8 +145,8 @@ class Chip(ABC):
         return rtlil, lambda netlist, layout: layout
 
     @abstractmethod
-    def synthesis(self, *, tight: bool) -> str:
-        """Yosys's commands for module `top`. A `tight` design nearly fills the chip."""
+    def synthesis(self, *, tight: bool, fast: bool) -> str:
+        """Yosys's commands for `top`, which may be a `tight` fit, or need a `fast` clock."""
 
     @abstractmethod
     def constraint(self, port: str, pin: Pin) -> str:

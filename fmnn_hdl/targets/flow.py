@@ -42,11 +42,13 @@ class Flow:
 
     chip: Chip
     constraints: str = ""
+    fast: bool = True  # whether to spend cells on a higher clock rate
     ran_tools: bool = False
 
     def synthesize(self, rtlil: str, *, tight: bool = False) -> tuple[str, Usage]:
         """The netlist, and what it uses once packed, whether or not that fits."""
-        script = f"read_rtlil top.il\n{self.chip.synthesis(tight=tight)}\nwrite_json top.json\n"
+        commands = self.chip.synthesis(tight=tight, fast=self.fast)
+        script = f"read_rtlil top.il\n{commands}\nwrite_json top.json\n"
         design, _ = self.chip.without_contents(allow_collisions(rtlil))
         run = self._run("yosys", "-q top.ys", {"top.il": design, "top.ys": script}, "Synthesizing")
         netlist = run.files["top.json"].decode()

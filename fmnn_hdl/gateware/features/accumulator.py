@@ -35,15 +35,16 @@ class Accumulator(Block):
         m = Module()
         # Bits below the point go lowest first, each with a halving; then the units are counted off.
         left = Signal.like(self.ratio, reset_less=True)
-        below_point, units = left.shift.any(), left.factor[:2]
+        below_point, units = Signal(reset_less=True), left.factor[:2]
         m.d.comb += [
-            self.wants_operand.eq(Mux(below_point, left.factor[0], units.any())),
+            self.wants_operand.eq(self.multiply & Mux(below_point, left.factor[0], units.any())),
             self.multiplied.eq(~below_point & ~units[1]),
         ]
         with m.If(self.set_ratio):
-            m.d.sync += left.eq(self.ratio)
+            m.d.sync += [left.eq(self.ratio), below_point.eq(self.ratio.shift.any())]
         with m.Elif(self.multiply & below_point):
             m.d.sync += [left.factor.eq(left.factor >> 1), left.shift.eq(left.shift - 1)]
+            m.d.sync += below_point.eq(left.shift[1:].any())
         with m.Elif(self.multiply):
             m.d.sync += units.eq(units - 1)
 

@@ -27,6 +27,7 @@ from fmnn_hdl.gateware.parts.states import OneHotStates, raised
 from fmnn_hdl.spec import INPUT_BITS
 
 _MEAN, _LEVEL, _PEAK, _TROUGH = map(STATISTICS.index, ("mean", "level", "peak", "trough"))
+_OPERANDS = "sample low band total fetched output exponent offset block loudest".split()
 
 
 class FrameFeatures(Block):
@@ -91,19 +92,24 @@ class FrameFeatures(Block):
     def _connect(self, m: Module) -> None:
         """The data path. States choose the adder's operand by name; with none it is zero."""
         spec, word, records = self.spec, self._program.word, self._records
-        operands = {
-            "sample": self.samples.payload.shift_left(FRACTION_BITS),
-            "fetched": records.fetched,
-            "output": records.fetched.shift_right(spec.output_shift),
-            "first_sum": spec.first_total(sums=True),
-            "first_peak": spec.first_total(sums=False),
-            "exponent": self._exponent.shift_left(MANTISSA_BITS),
-            "offset": word.offset,
-        }
+        use = self._use = {name: Signal(name=f"use_{name}") for name in _OPERANDS}
+        # What has not been stored yet has its first value instead.
+        first_row, begins = self._first_row, self._frames.begins_part
+        stored = (use["low"] | use["band"]) & ~first_row | use["total"] & ~begins
+        first_low = use["low"] & first_row & (word.damping.statistic != _MEAN)
+        sums = word.damping.statistic.matches(_MEAN, _LEVEL)
+        operands = [
+            (use["sample"] | first_low, self.samples.payload.shift_left(FRACTION_BITS)),
+            (use["fetched"] | stored | self._adder.wants_operand, records.fetched),
+            (use["output"], records.fetched.shift_right(spec.output_shift)),
+            (use["total"] & begins & sums, spec.first_total(sums=True)),
+            (use["total"] & begins & ~sums, spec.first_total(sums=False)),
+            (use["exponent"], self._exponent.shift_left(MANTISSA_BITS)),
+            (use["offset"], word.offset),
+        ]
         if spec.onset:
-            operands |= {"block": self._onsets.total, "loudest": self._onsets.loudest}
-        self._use = {name: Signal(name=f"use_{name}") for name in operands}
-        chosen = (Mux(self._use[name], value, 0) for name, value in operands.items())
+            operands += [(use["block"], self._onsets.total), (use["loudest"], self._onsets.loudest)]
+        chosen = (Mux(used, value, 0) for used, value in operands)
         m.d.comb += [
             self._adder.operand.eq(reduce(or_, chosen)),
             self._adder.ratio.eq(word.ratio),
@@ -138,12 +144,9 @@ class FrameFeatures(Block):
     def _filter(self, m: Module, states: OneHotStates) -> None:
         """The four lines in `Measure`. Between rows, `band` is stored negated."""
         records, adder, use = self._records, self._adder, self._use
-        is_mean = self._program.word.damping.statistic == _MEAN
-        use_fetched = use["fetched"].eq(~self._first_row)
-        use_low = [use_fetched, use["sample"].eq(self._first_row & ~is_mean)]
         states.steps(
-            SUBTRACT_LOW=[*use_low, adder.subtract, *self._fetch(BAND)],
-            ADD_BAND=[use_fetched, adder.subtract],
+            SUBTRACT_LOW=[use["low"], adder.subtract, *self._fetch(BAND)],
+            ADD_BAND=[use["band"], adder.subtract],
             STORE_BAND=[records.store, adder.clear],
             FETCH_BAND=self._fetch(BAND),
             then="TUNE",
@@ -152,7 +155,7 @@ class FrameFeatures(Block):
             m.d.comb += self._fetch(LOW)
             states.go("ADD_LOW")
         states.steps(
-            ADD_LOW=[*use_low, adder.set_ratio],
+            ADD_LOW=[use["low"], adder.set_ratio],
             STORE_LOW=[records.store, adder.clear, *self._fetch(BAND)],
             then="DAMP",
         )
@@ -169,21 +172,17 @@ class FrameFeatures(Block):
         records, adder, frames, use = self._records, self._adder, self._frames, self._use
         statistic = self._program.word.damping.statistic
         sums = statistic.matches(_MEAN, _LEVEL)
-        use_total = [
-            use["fetched"].eq(~frames.begins_part),
-            use["first_sum"].eq(frames.begins_part & sums),
-            use["first_peak"].eq(frames.begins_part & ~sums),
-        ]
         with states.during("LOAD_OUTPUT", then="COMPARE"):
             m.d.comb += raised(records.store, use["output"], adder.load)  # `band`, or a total
             negative = records.fetched[-1]
-            m.d.comb += adder.subtract.eq((statistic == _TROUGH) | (statistic == _LEVEL) & negative)
+            with m.If((statistic == _TROUGH) | (statistic == _LEVEL) & negative):
+                m.d.comb += raised(adder.subtract)
             m.d.comb += self._fetch_total(frames.part)
             states.go("ADD_TOTAL", when=sums)
-        states.steps(COMPARE=[*use_total, adder.subtract], then="ADD_TOTAL")
+        states.steps(COMPARE=[use["total"], adder.subtract], then="ADD_TOTAL")
         with states.during("ADD_TOTAL", then="LOAD_OUTPUT"):
-            m.d.comb += [*use_total, adder.load.eq(~sums & adder.total[-1])]
-            m.d.comb += raised(records.fetch, records.spare, frames.next_frame)
+            m.d.comb += adder.load.eq(~sums & adder.total[-1])
+            m.d.comb += raised(use["total"], records.fetch, records.spare, frames.next_frame)
             if self.spec.onset:
                 undamped = self._program.word.damping.shift == 0
                 m.d.comb += self._onsets.add.eq((statistic == _LEVEL) & undamped)
@@ -256,7 +255,7 @@ class FrameFeatures(Block):
 
     def _multiply(self, m: Module) -> Value:
         """Multiply the fetched word by the adder's ratio; returns whether that ends now."""
-        m.d.comb += [self._adder.multiply.eq(1), self._use["fetched"].eq(self._adder.wants_operand)]
+        m.d.comb += self._adder.multiply.eq(1)
         return self._adder.multiplied
 
 

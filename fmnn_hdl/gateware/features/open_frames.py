@@ -22,7 +22,7 @@ class OpenFrames(Block):
             next_row=In(1),
             bank=Out(range(spec.open_frames)),  # of the visited frame
             part=Out(range(spec.parts)),  # of that frame, in which this row lies
-            begins_part=Out(1),  # this row is that part's first
+            begins_part=Out(1),  # this row is that part's first; it comes a clock late
             early=Out(1),  # this row is in the first quarter of the newest frame
             newest=Out(1),  # the visited frame is the newest
             completes=Out(1),  # this row is the oldest frame's last
@@ -49,10 +49,10 @@ class OpenFrames(Block):
             with m.If(_at_least(place, start)):
                 m.d.comb += self.part.eq(part)
         later_starts = Cat(place == start for start in spec.part_starts[1:])
+        m.d.sync += self.begins_part.eq(self.newest & (row == 0) | later_starts.any())
         m.d.comb += [
             self.early.eq(~_at_least(row, spec.frame // 4)),
             self.newest.eq(age == 0),
-            self.begins_part.eq(self.newest & (row == 0) | later_starts.any()),
             self.completes.eq(filled & (row == spec.frame - 1 - oldest_age)),
         ]
         return m

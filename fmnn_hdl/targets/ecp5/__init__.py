@@ -72,7 +72,7 @@ class Ecp5(Chip):
     def flash_clock(self, clock: Value) -> Instance:
         return Instance("USRMCLK", i_USRMCLKI=clock, i_USRMCLKTS=0)
 
-    def synthesis(self, *, tight: bool) -> str:
+    def synthesis(self, *, tight: bool, fast: bool) -> str:
         return "synth_lattice -family ecp5 -nodsp -nolutram -nowidelut -top top"
 
     def constraint(self, port: str, pin: Pin) -> str:

@@ -66,7 +66,7 @@ class Gowin(Chip):
             o_LOCK=lock,
         )
 
-    def synthesis(self, *, tight: bool) -> str:
+    def synthesis(self, *, tight: bool, fast: bool) -> str:
         # nextpnr times no path through a LUT1, LUT2 or LUT3, or into a LUT RAM, so there are none.
         synth = f"synth_gowin -family {self.name[:4].lower()} -nodsp -nowidelut -setundef -top top"
         steps = [

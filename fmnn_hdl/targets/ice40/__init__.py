@@ -116,12 +116,12 @@ class Ice40(Chip):
         rtlil, contents = take_contents(rtlil)
         return rtlil, partial(put_contents, contents)
 
-    def synthesis(self, *, tight: bool) -> str:
+    def synthesis(self, *, tight: bool, fast: bool) -> str:
         synth = "synth_ice40 -dffe_min_ce_use 4 -top top"
         if self.name.startswith("u"):  # Told how slow its wires are, ABC keeps the logic shallow.
             synth = f"scratchpad -set synth_ice40.abc9.W {ULTRA_WIRE_PS}; {synth} -device u"
         steps = [f"{synth} -run :map_ram", MAP_RAM, f"{synth} -run map_ram:map_ffs"]
-        shallow = self.name.startswith("u") and not tight
+        shallow = self.name.startswith("u") and fast and not tight
         script = f"scratchpad -set abc9.script {SHALLOW_LOGIC}\n" * shallow
         return script + "; ".join([*steps, *[SHARED_RESETS] * tight, f"{synth} -run map_ffs:"])
 
