@@ -80,10 +80,8 @@ class Encoders(Block):
         ]
 
         new = Signal(self._layout)
-        loading, column = (
-            self.load & below(self.column, inputs),
-            taken_from(inputs - 1, self.column),
-        )
+        loading = self.load & below(self.column, inputs)
+        column = taken_from(inputs - 1, self.column)
         written = delayed(m, Mux(self.load, column, source), name="written")
         loaded = delayed(m, loading, name="loaded")
         with m.If(loaded & delayed(m, self.value.any() | (self.column == 0), name="linked")):

@@ -42,11 +42,8 @@ class Turns(Block):
     """Gives the neurons of a pass their turns, while the lanes go on to the next pass."""
 
     def __init__(self, spec: NetworkSpec, *, lanes: int) -> None:
-        self._spec, self._passes, self._queues = (
-            spec,
-            passes(spec, lanes),
-            queues_turns(spec, lanes),
-        )
+        self._spec, self._passes = spec, passes(spec, lanes)
+        self._queues = queues_turns(spec, lanes)
         super().__init__(
             run=In(1),
             row=In(row_layout(spec, lanes)),

@@ -63,9 +63,9 @@ class Visits(Block):
         on_last_pass = delayed(m, number == len(every) - 1, name="on_last_pass")
         closes = looked_up(m, number, every, "closing")
 
-        # `index` runs down a list, and then rests for the bias. Every decision is taken
-        # a clock ahead, since many registers hang on each. The four strobes end a pass, a layer, a
-        # round, and a walk through a list. Starting, stopping and rewinding end a round too.
+        # `index` runs down a list, and then rests for the bias. Every decision is taken a clock
+        # ahead, since many registers hang on each. The four strobes end a pass, a layer, a round,
+        # and a walk through a list. Starting, stopping and rewinding end a round too.
         index = Signal.like(lists.index, reset_less=True, name="index")
         on_zero, on_bias = flags("on_zero on_bias", reset_less=True)
         leaving, closing, wrapping, restarting = flags("leaving closing wrapping restarting")
