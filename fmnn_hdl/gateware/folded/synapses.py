@@ -6,6 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from fmnn_hdl.gateware.counter import moves
 from fmnn_hdl.gateware.error import through_weight
+from fmnn_hdl.gateware.folded.passes import MANY_LANES
 from fmnn_hdl.gateware.folded.synapse_memory import synapse_layout
 from fmnn_hdl.gateware.folded.turns import count_shape
 from fmnn_hdl.gateware.parts.ports import Block
@@ -61,7 +62,10 @@ class Synapses(Block):
             # stands in for the AND with the source's pulse.
             arriving = pulse(1, self.source.negative)
             phase, fired = restartable_ddfs(old.phase, gain, arriving, restart=self.fresh)
-            vote = addend(delayed(m, opposite(fired), clear=silent, name=f"against_{lane}"))
+            if len(self.old) >= MANY_LANES:  # the counts lie far off, with no time for a gate
+                vote = delayed(m, addend(opposite(fired)), clear=silent, name=f"vote_{lane}")
+            else:
+                vote = addend(delayed(m, opposite(fired), clear=silent, name=f"against_{lane}"))
             count = Signal(count_shape(self._spec), reset_less=True, name=f"count_{lane}")
             m.d.sync += count.eq(Mux(self.restart, vote, count + vote))
 
