@@ -4,7 +4,8 @@
 
 The system is that of examples/riscv. The network is what `fmnn train --hidden 32` makes of digits.
 Both sides start from inputs that are already scaled. Learning is timed on the first rows from
-random weights, where the core has the most errors to learn from.
+random weights, where the core has the most errors to learn from. Classifying is timed on all of
+the held-out rows, since the core takes longer over those that are unclear.
 """
 
 import argparse
@@ -53,18 +54,18 @@ def baseline_on_host(sizes, folder, inputs, labels, asked, passes=1):
     return np.array([mlp.mlp_classify(row.tobytes()) for row in asked])
 
 
-def timed(system, name, flags, expected, accuracy):
+def timed(system, name, flags, learned, expected, accuracy):
     output = system.run(HERE / "riscv_timing.c", flags=flags)
     learning, classifying, *answers = map(int, output.split())
     assert answers == expected.tolist(), f"{name} differs from the same arithmetic on the host"
-    rows = len(answers)
-    print(f"| {name} | {learning / rows:,.0f} | {classifying / rows:,.0f} | {accuracy:.3f} |")
+    learning, classifying = learning / learned, classifying / len(answers)
+    print(f"| {name} | {learning:,.0f} | {classifying:,.0f} | {accuracy:.3f} |")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--lanes", type=int, nargs="+", default=[None], help="0 is parallel")
-    parser.add_argument("--rows", type=int, default=32, help="how many are timed")
+    parser.add_argument("--rows", type=int, default=32, help="how many are learned")
     parser.add_argument("--predict-ticks", type=int, help="in place of the default")
     options = parser.parse_args()
 
@@ -79,6 +80,7 @@ def main():
     sizes = [f"-D{name}={size}" for name, size in zip(SHAPE, network.shape, strict=True)]
     arrays = {
         "int8_t inputs": inputs[:rows],
+        "int8_t unseen": unseen,
         "uint8_t labels": labels[:rows],
         "int16_t first_weights": first_weights(network.spec, 0),
         "int16_t trained_weights": network.weights,
@@ -89,20 +91,20 @@ def main():
         for number, lanes in enumerate(options.lanes):
             system = System(network, Path(scratch) / str(number), lanes)
             (system.folder / "rows.h").write_text(
-                f"#include <stdint.h>\n#define ROWS {rows}\n"
+                f"#include <stdint.h>\n#define ROWS {rows}\n#define UNSEEN {len(unseen)}\n"
                 + "".join(c_array(*array) for array in arrays.items())
             )
             if number == 0:
                 host = sizes, system.folder
                 right = baseline_on_host(*host, inputs, labels, unseen, PASSES) == truth
-                expected = baseline_on_host(*host, inputs[:rows], labels[:rows], inputs[:rows])
+                expected = baseline_on_host(*host, inputs[:rows], labels[:rows], unseen)
                 for name, flags in BASELINES.items():
-                    timed(system, name, ["-DBASELINE", *sizes, *flags], expected, right.mean())
-            right = network.decisions(unseen)[:, 0] == truth
+                    defined = ["-DBASELINE", *sizes, *flags]
+                    timed(system, name, defined, rows, expected, right.mean())
+            expected = network.decisions(unseen)[:, 0]
             name = f"The core, {network.arrangement(system.module.chosen_lanes)}"
             for call, flags in CALLS.items():
-                expected = network.decisions(inputs[:rows])[:, 0]
-                timed(system, f"{name}, {call}", flags, expected, right.mean())
+                timed(system, f"{name}, {call}", flags, rows, expected, np.mean(expected == truth))
 
 
 if __name__ == "__main__":

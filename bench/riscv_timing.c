@@ -1,8 +1,8 @@
-/* Prints the clocks to learn the rows of rows.h, those to classify them, and then the classes. */
+/* Prints the clocks to learn the rows of rows.h and to classify its unseen ones, and the classes. */
 #include "rows.h"
 #include "system.h"
 
-static uint8_t answers[ROWS];
+static uint8_t answers[UNSEEN];
 
 #ifdef BASELINE
 #include "riscv_mlp.c"
@@ -17,7 +17,7 @@ int main(void) {
   learning = clocks() - start;
   mlp_freeze();
   start = clocks();
-  for (int row = 0; row < ROWS; row++) answers[row] = (uint8_t)mlp_classify(inputs[row]);
+  for (int row = 0; row < UNSEEN; row++) answers[row] = (uint8_t)mlp_classify(unseen[row]);
 #else
   CHECK(fmnn_begin());
   CHECK(fmnn_write_weights(first_weights));
@@ -26,21 +26,21 @@ int main(void) {
   learning = clocks() - start;
   CHECK(fmnn_write_weights(trained_weights));
   start = clocks();
-  for (int row = 0; row < ROWS; row++) {
+  for (int row = 0; row < UNSEEN; row++) {
 #ifdef CLASS_ALONE
     int16_t counts[FMNN_ANSWERS];
-    CHECK(fmnn_predict(inputs[row], counts));
+    CHECK(fmnn_predict(unseen[row], counts));
     for (uint8_t n = 1; n < FMNN_ANSWERS; n++)
       if (counts[n] > counts[answers[row]]) answers[row] = n;
 #else
     fmnn_result result;
-    CHECK(fmnn_classify(inputs[row], &result));
+    CHECK(fmnn_classify(unseen[row], &result));
     answers[row] = result.label;
 #endif
   }
 #endif
   classifying = clocks() - start;
   print_number((int32_t)learning), print(" "), print_number((int32_t)classifying);
-  for (int row = 0; row < ROWS; row++) print(" "), print_number(answers[row]);
+  for (int row = 0; row < UNSEEN; row++) print(" "), print_number(answers[row]);
   return 0;
 }
