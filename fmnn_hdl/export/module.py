@@ -107,7 +107,7 @@ def _ports(export: Export, module: wiring.Component) -> Iterator[str]:
             yield from (f"  {port}[{bit}]: {_quoted(use)}" for bit, use in enumerate(uses))
     if export.clock_hz:
         yield f"The clock must be {export.clock_hz:,} Hz."
-    yield from map(_quoted, design.notes)
+    yield from (_quoted(note.replace("`", "'")) for note in design.notes)
     if on_bus:
         yield from ["", f"Registers. The fingerprint is {export.profile.fingerprint:#06x}."]
         for register in REGISTERS:

@@ -22,6 +22,7 @@ from fmnn_hdl.frozen.network import FrozenNetwork
 from fmnn_hdl.frozen.search import train_network
 from fmnn_hdl.frozen.settings import Settings
 from fmnn_hdl.frozen.trials import Trial
+from fmnn_hdl.model.threads import one_blas_thread
 from fmnn_hdl.networks.network import SavedNetwork
 from fmnn_hdl.networks.pulse import PulseNetwork
 
@@ -57,6 +58,7 @@ class Frozen(NamedTuple):
         return figures
 
 
+@one_blas_thread
 def freeze(
     table: Table,
     targets: Sequence[str],
@@ -73,6 +75,7 @@ def freeze(
     return Frozen(network, score, trials=trials)
 
 
+@one_blas_thread
 def fit_frozen(table: Table, targets: Sequence[str], settings: Settings) -> FrozenNetwork:
     """Train on every row of `table`, with no score."""
     return _learn(settings, *_prepared(table, targets, settings), settings.controls.seed)[0]
@@ -165,6 +168,7 @@ def freeze_sklearn(
     return _dense(read_sklearn(estimator), table, targets, settings, test, None)
 
 
+@one_blas_thread
 def freeze_pulses(
     pulse: PulseNetwork,
     table: Table,
@@ -183,6 +187,7 @@ def freeze_pulses(
     return _compared(pulse.predict, network, table, test, settings)._replace(trials=trials)
 
 
+@one_blas_thread
 def _dense(
     model: DenseModel,
     table: Table,

@@ -4,11 +4,19 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 CORES = os.cpu_count() or 1
 
 Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def one_blas_thread(function: Function) -> Function:
+    """On small matrices, BLAS threads only wait for each other: for long, on a busy machine."""
+    return threadpool_limits.wrap(1)(function)
 
 
 def at_once(jobs: Sequence[Callable[[], Result]]) -> list[Result]:

@@ -13,13 +13,13 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 from msgspec.structs import replace
-from threadpoolctl import threadpool_limits
 
 from fmnn_hdl.data.encoding.frames.feature_sets import MOST_WITHOUT_LABELS
 from fmnn_hdl.data.encoding.outcomes import Outcomes
 from fmnn_hdl.data.encoding.scaling import ANOMALY_HEADROOM, Scale, Scaling, fit_scale
 from fmnn_hdl.frame_spec import FULL_SCALE, OCTAVE, OFFSET_BITS, FrameSpec, Measure, Ratio
 from fmnn_hdl.model.features import feature_values
+from fmnn_hdl.model.threads import one_blas_thread
 
 SIZES = (60, 48, 32, 24, 16)  # features; 60 leave the front end three block RAMs, at half overlap
 FOLDS = 3
@@ -41,7 +41,7 @@ ANOMALY_GAIN = 32 / OCTAVE
 ANOMALY_ROOM = 1.5 * OCTAVE  # on each side of what is normal
 
 
-@threadpool_limits.wrap(1)  # on matrices this small, BLAS threads only wait for each other
+@one_blas_thread
 def choose_features(
     sets: list[FrameSpec], samples: np.ndarray, starts: np.ndarray, truth: np.ndarray | None
 ) -> FrameSpec:
