@@ -359,9 +359,14 @@ class ModeLayout(msgspec.Struct, frozen=True):
         return self.scaled and self.inputs < 256 and fits
 
     @property
+    def input_bytes(self) -> int:
+        """Its reference, high edge and low edge."""
+        return 2 + self.has_references
+
+    @property
     def mode_bytes(self) -> int:
-        """Its owner and rows; each input's reference, high edge and low edge; and two limits."""
-        return 4 + (2 + self.has_references) * self.inputs
+        """Its owner and rows, its inputs' bytes, and two limits."""
+        return 4 + self.input_bytes * self.inputs
 
     @property
     def state_bytes(self) -> int:

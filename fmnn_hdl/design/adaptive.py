@@ -50,7 +50,7 @@ class ExamplesStage(Stage):
 
 class DeciderStage(Stage):
     name = "decider"
-    cells = 470
+    cells = 500
 
     def wanted(self) -> bool:
         plan = self.plan

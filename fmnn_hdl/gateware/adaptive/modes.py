@@ -11,7 +11,7 @@ from fmnn_hdl.gateware.parts.counters import count
 from fmnn_hdl.gateware.parts.memory import loadable_memory, read, scratch_memory, write
 from fmnn_hdl.gateware.parts.ports import Block, wires_in
 from fmnn_hdl.gateware.parts.states import OneHotStates, raised
-from fmnn_hdl.gateware.pulse import delayed
+from fmnn_hdl.gateware.pulse import delayed, kept
 from fmnn_hdl.spec import (
     DISTANCE_BITS,
     DISTANCE_UNIT,
@@ -28,10 +28,10 @@ from fmnn_hdl.spec import (
 class ModeDistances(Block):
     """Measures a row against each mode of one class in turn, and can teach it to one of them.
 
-    `fmnn_hdl.model.modes.Modes` is its model. One adder does all of the arithmetic. To divide by a
-    box's width, it adds the distance outside once for each width that 256 holds. To divide by the
-    limit, it counts how often that can be subtracted. All inputs but `byte` and `owner` are
-    strobes, which may come while `busy` is low.
+    `fmnn_hdl.model.modes.Modes` is its model. An input takes three clocks. One that lies outside
+    the box is weighed while the next are compared: to divide by the box's width, its distance is
+    added once for each width that 256 holds. To divide by the limit, it counts how often that can
+    be subtracted. All inputs but `byte` and `owner` are strobes, for while `busy` is low.
     """
 
     def __init__(self, layout: ModeLayout, *, init: Sequence[int] = ()) -> None:
@@ -53,35 +53,26 @@ class ModeDistances(Block):
     def elaborate(self, platform: object) -> Module:
         m, layout = Module(), self._layout
         m.submodules.modes = modes = loadable_memory(8, layout.state_bytes, self._init)
-        states, storing = OneHotStates(m), modes.write_port()
-        first_state = "REFERENCE" if layout.has_references else "EDGE"
+        states, blocked = OneHotStates(m), Signal()
 
         # The modes' bytes are interleaved, so that finding a mode takes no multiplication.
-        # `field` is the byte at `address` from the second clock after a step.
+        # `field` is the byte at `address` from the second clock after a step, and `edge` follows.
         mode, address = Signal(range(layout.modes)), Signal(range(layout.state_bytes))
-        field, step, step_next = read(m, modes, address), Signal(), Signal()
+        field, step, step_next = read(m, modes, address, ~blocked), Signal(), Signal()
+        edge = delayed(m, field, name="edge")
         m.d.comb += step.eq(delayed(m, step_next, name="stepping"))  # to keep its logic shallow
-        opening, closing, next_mode, next_column = Signal(), Signal(), Signal(), Signal()
+        opening, closing, next_mode, next_input = Signal(), Signal(), Signal(), Signal()
         rewinding, stride = self.rewind | opening | closing, Mux(self.busy, layout.modes, 1)
         count(m, address, step | self.skip | self.write, clear=rewinding, by=stride)
         opened = stepped(mode, next_mode)
         with m.If(opening):
             m.d.sync += [mode.eq(opened), address[: len(mode)].eq(opened)]
-        m.d.comb += [storing.addr.eq(address), self.state.eq(field)]
-        m.d.comb += [storing.en.eq(self.write), storing.data.eq(self.byte)]
-        column, is_low = Signal(range(layout.inputs + 2), init=1), Signal()
-        full, referring, at_limit = reached(column, layout.inputs + 1), Signal(), Signal()
-        count(m, column, self.load & ~full | next_column, clear=rewinding)
-        inverse = self._inverse(m, column, field, referring) ^ is_low.replicate(8)
+        m.d.comb += self.state.eq(field)
+        column = Signal(range(layout.inputs + 2), init=1)
+        full, referring = reached(column, layout.inputs + 1), Signal()
+        count(m, column, self.load & ~full | next_input, clear=rewinding)
+        inverse = self._inverse(m, column, field, referring)
 
-        # `room` is the edge less the value, and at last the limit. Adding `inverse` spares gates.
-        room, width, widths, moved = (
-            Signal(shape, reset_less=True, name=name)
-            for shape, name in ((signed(9), "room"), (9, "width"), (8, "widths"), (8, "moved"))
-        )
-        outside, weighing, dividing = room[-1], Signal(), Signal()
-        total = self._total(m, room, weighing, dividing)
-        difference = (Cat(1, field) + Cat(1, inverse | at_limit.replicate(8), 1))[1:]
         quotient = Signal.like(self.distance, reset_less=True)
         free, established, settled, found, has_spare, spare_is_free = (
             Signal(name=name, reset_less=True)
@@ -89,12 +80,37 @@ class ModeDistances(Block):
         )
         nearest, spare = (Signal.like(mode, name=name) for name in ("nearest", "spare"))
         teaching, growing, starting = Signal(), Signal(), Signal()
-        widening, next_input = Signal(), Signal()
+
+        # An input's high edge is compared, and then its low one. `room` is the edge less the value.
+        # Adding `inverse` spares gates.
+        on_high, on_low, adding_rows, storing_rows = Signal(), Signal(), Signal(), Signal()
+        m.d.sync += on_low.eq(on_high)
+        inverse ^= on_low.replicate(8)
+        room, width = Signal(signed(9), reset_less=True), Signal(9, reset_less=True)
+        outside = room[-1]
+        with m.If(on_high | on_low & ~(outside & ~growing & layout.scaled)):
+            m.d.sync += room.eq((Cat(1, edge) + Cat(1, inverse, 1))[1:])
         with m.If(opening | next_input):  # the stored edges add up to 255 too much
             m.d.sync += width.eq(Mux(opening, 1, WIDTH_MARGIN - 255))
-            m.d.sync += is_low.eq(0)
-        with m.Elif(widening):
-            m.d.sync += width.eq(width + field)
+        with m.Elif(on_high | on_low | adding_rows):
+            m.d.sync += width.eq(width + edge)
+
+        # Weighing needs the width, and so both edges. All waits while two inputs are outside.
+        compared, weighing, dividing = Signal(), Signal(), Signal()
+        m.d.sync += compared.eq((on_low | on_high & (not layout.scaled)) & ~growing | blocked)
+        m.d.comb += blocked.eq(compared & outside & weighing)
+        weighed = self._weigh(m, weighing, compared & outside, room, width, established)
+        total = self._total(m, weighed, edge, weighing, dividing)
+
+        # By the time that an edge is moved, the address is one input further on.
+        halfway = (Cat(1, ~inverse) + Cat(1, edge))[2:]
+        moved = delayed(m, Mux(starting, ~inverse, halfway), name="moved")
+        moving = Signal()
+        m.d.sync += moving.eq((on_high | on_low) & growing)
+        place = (address - Mux(moving, layout.input_bytes * layout.modes, 0))[: len(address)]
+        byte = Mux(self.busy, Mux(moving, moved, width[:8]), self.byte)
+        stores = self.write | storing_rows | moving & (outside | starting)
+        write(m, modes, *(delayed(m, each, name="stored") for each in (place, byte, stores)))
 
         with states.during("IDLE"):
             m.d.sync += [mode.eq(0), growing.eq(0), starting.eq(0), teaching.eq(self.teach)]
@@ -107,70 +123,37 @@ class ModeDistances(Block):
             m.d.sync += total.eq(-1)
         with states.during("OWNER", then="ROWS"):
             states.go("NEXT", when=(field != self.owner) & (teaching | layout.scaled))
-        with states.during("ROWS", then="COUNT"):
+        with states.during("ROWS", then="ADD"):
             m.d.sync += [free.eq(field == 0), settled.eq(field == SETTLED)]
             m.d.sync += established.eq(_at_least(field, ESTABLISHED))
-            m.d.comb += [widening.eq(~starting), step_next.eq(1)]
+        states.steps(ADD=[adding_rows.eq(~starting), step_next], then="COUNT")
         with states.during("COUNT", then="NEXT"):
-            m.d.comb += [storing.en.eq(growing & ~settled), storing.data.eq(width)]
+            m.d.comb += storing_rows.eq(growing & ~settled)
             far, near_limit = (_at_least(self.distance, DISTANCE_UNIT >> n) for n in (0, 2))
             moves = ~established | far | near_limit & ~settled
             states.go("FETCH", when=Mux(growing, moves, established | teaching & ~free))
             with m.If(~established & (free | ~spare_is_free)):
                 m.d.sync += [spare.eq(mode), has_spare.eq(1), spare_is_free.eq(free)]
-        states.steps(FETCH=[next_input], then=first_state)
+        states.steps(FETCH=[step.eq(layout.has_references), step_next], then="REFERENCE")
 
-        # With nothing to store, the address runs ahead, and an input inside the box takes four
-        # clocks. Whether it was outside shows only when the next input has begun.
-        ahead = ~growing & layout.has_references
-        with states.during("REFERENCE", then="SUBTRACT"):
-            m.d.comb += raised(referring)
-            with m.If(is_low & outside):
-                states.go("MOVE")
-            with m.Else():
-                m.d.comb += [step.eq(1), step_next.eq(ahead)]
-        states.steps(SUBTRACT=[step_next.eq(ahead), next_input], then="EDGE")
-
-        # Each input's high edge, and then its low one. Weighing needs the width, and so both.
-        with states.during("EDGE", then="MOVE"):
-            m.d.comb += [widening.eq(1), step_next.eq(~ahead)]
-            m.d.sync += widths.eq(0)
-            m.d.sync += moved.eq(Mux(starting, ~inverse, (Cat(1, ~inverse) + Cat(1, field))[2:]))
-            with m.If(~(is_low & outside & ~growing & layout.scaled)):
-                m.d.sync += room.eq(difference)
-            with m.If(ahead & ~is_low):
-                m.d.comb += raised(next_column)
-                m.d.sync += is_low.eq(1)
-                states.go("EDGE")
-            with m.Elif(ahead & ~full):
-                states.go("REFERENCE")
-        with states.during("MOVE", then="WEIGH"):
-            m.d.comb += [storing.data.eq(moved), next_column.eq(is_low & ~ahead)]
-            m.d.comb += storing.en.eq(growing & (outside | starting))
-            m.d.sync += weighing.eq(outside & ~growing & (is_low | (not layout.scaled)))
-        with states.during("WEIGH"):
-            more = widths + width
-            m.d.sync += widths.eq(more)
-            m.d.sync += weighing.eq(weighing & established & layout.scaled & (more[8:] == 0))
-            with m.If(~weighing):
-                m.d.comb += next_input.eq(is_low)
-                with m.If(~is_low):
-                    m.d.sync += is_low.eq(1)
-                    states.go("EDGE")
-                with m.Elif(full):
-                    states.go("LIMIT")
-                    states.go("NEXT", when=growing)
-                with m.Else():
-                    states.go(first_state)
-
-        # A mode that is not established comes back for its second limit.
-        with states.during("LIMIT", then="SKIP"):
-            m.d.comb += [step.eq(1), at_limit.eq(1)]
-            m.d.sync += [room.eq(difference), is_low.eq(1), quotient.eq(0)]
-            with m.If(established | is_low):
-                m.d.sync += dividing.eq(1)
-                states.go("FIRST")
-        states.steps(SKIP=[], then="LIMIT")
+        # These three are named for the byte in `field`. After the last input, the address rests on
+        # the limit, or on the second limit of a mode that is not established.
+        states.steps(REFERENCE=[referring], then="HIGH")
+        with states.during("HIGH"), m.If(~blocked):
+            m.d.comb += raised(step, next_input)
+            onward = growing | ~reached(column, layout.inputs)
+            m.d.comb += step_next.eq(onward & layout.has_references)
+            states.go("LOW")
+        with states.during("LOW", then="REFERENCE"):
+            m.d.comb += [on_high.eq(1), step_next.eq(growing | ~full | ~established)]
+            states.go("LAST_EDGE", when=full)
+        states.steps(LAST_EDGE=[], then="LAST_INPUT")
+        with states.during("LAST_INPUT"):
+            states.go("WEIGH", when=~blocked)
+            states.go("NEXT", when=growing)
+        with states.during("WEIGH"), m.If(~weighing):
+            m.d.sync += [dividing.eq(1), quotient.eq(0)]
+            states.go("FIRST")
         states.steps(FIRST=[], then="DIVIDE")
         with states.during("DIVIDE"):
             m.d.sync += quotient.eq(quotient + 1)
@@ -201,23 +184,38 @@ class ModeDistances(Block):
         """Keep the row. Returns 127 less the value in `column`, which counts from 1."""
         m.submodules.row = row = scratch_memory(8, self._layout.inputs + 2)
         write(m, row, column, self.byte ^ 0x80, self.load)
-        if not self._layout.has_references:
-            return ~read(m, row, column)
-        stored = read(m, row, Mux(referring, field, column))
+        refers = self._layout.has_references
+        stored = read(m, row, Mux(referring & refers, field, column))
         value, subtracting = Signal(8, reset_less=True), Signal()
         m.d.sync += subtracting.eq(0)
         with m.If(referring):
-            m.d.sync += [value.eq(~stored), subtracting.eq(field != 0)]
+            m.d.sync += [value.eq(~stored), subtracting.eq((field != 0) & refers)]
         with m.If(subtracting):
             m.d.sync += value.eq((value + stored)[1:9])
         return value
 
-    def _total(self, m: Module, room: Value, weighing: Value, dividing: Value) -> Signal:
+    def _weigh(
+        self, m: Module, weighing: Signal, due: Value, room: Value, width: Value, established: Value
+    ) -> Value:
+        """Take over an input that is `due`, and raise `weighing` for a clock a width.
+
+        Returns the low bits of its `room`.
+        """
+        weighed, unit = (kept(m, each, ~weighing, name="weighed") for each in (room[:8], width))
+        widths = Signal(8, reset_less=True)
+        more = widths + unit
+        again = established & self._layout.scaled & (more[8:] == 0)
+        m.d.sync += [widths.eq(Mux(weighing, more, 0)), weighing.eq(Mux(weighing, again, due))]
+        return weighed
+
+    def _total(
+        self, m: Module, room: Value, limit: Value, weighing: Value, dividing: Value
+    ) -> Signal:
         """The sum of what was weighed, below -1. Each clock of dividing adds the limit."""
         layout = self._layout
         dropped = min(UNIT_BITS, layout.limit_shift)  # low bits that both would leave 0
-        weighed = Cat(room[:8], 1).as_signed() << UNIT_BITS - dropped
-        limit = room[:8] << layout.limit_shift - dropped
+        weighed = Cat(room, 1).as_signed() << UNIT_BITS - dropped
+        limit = limit << layout.limit_shift - dropped
         most = 255 * layout.inputs * (256 // WIDTH_MARGIN if layout.scaled else 1)
         total = Signal(signed((most << UNIT_BITS - dropped).bit_length() + 1), reset_less=True)
         with m.If(weighing | dividing):
