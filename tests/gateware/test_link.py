@@ -5,7 +5,9 @@ import zlib
 
 import numpy as np
 import pytest
+from amaranth import Cat, Module
 from amaranth.lib.memory import Memory
+from amaranth.lib.wiring import In, Out
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -20,6 +22,7 @@ from fmnn_hdl.gateware.link import buffer
 from fmnn_hdl.gateware.link.framing import END, START, USUAL_ANSWERS, VERSION
 from fmnn_hdl.gateware.link.link import Link
 from fmnn_hdl.gateware.link.uart import Receiver
+from fmnn_hdl.gateware.parts.ports import Block
 from tests.board.faults import Faults
 from tests.board.standin import IDENTITY, Model, SimulatedPort, exchange, random_commands
 
@@ -205,6 +208,23 @@ def test_the_link_fits_its_budget():
     usage = measure_size(Link(divisor=16, identity=identity), "hx1k")
     assert usage.brams == 2
     assert usage.logic_cells <= 250
+
+
+@pytest.mark.slow
+def test_a_buffer_is_one_block_ram_though_some_bits_go_unused():
+    class TopBits(Block):
+        def __init__(self):
+            super().__init__(read=In(1), address=In(11), data=In(2), bits=Out(6))
+
+        def elaborate(self, platform):
+            m = Module()
+            m.submodules.words = words = buffer.Buffer(write_bits=2, read_bits=16)
+            m.d.comb += [words.read.eq(self.read), words.write_data.eq(self.data)]
+            m.d.comb += [words.write_address.eq(self.address), words.read_address.eq(self.address)]
+            m.d.comb += self.bits.eq(Cat(words.read_data[6:8], words.read_data[12:]))
+            return m
+
+    assert measure_size(TopBits(), "hx1k").brams == 1
 
 
 @pytest.mark.slow

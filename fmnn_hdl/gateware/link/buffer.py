@@ -51,7 +51,8 @@ class Buffer(Block):
 
         # It also moves this register into the RAM, and sees then that no read meets a write.
         # Around a synchronous read port it would build 40 cells of bypass logic.
-        held = Signal(len(self.read_data), reset_less=True)
+        # Unused bits are kept, since ports with a gap between them take a block RAM each.
+        held = Signal(len(self.read_data), reset_less=True, attrs={"keep": 1})
         cells = range(len(held) // CELL_BITS)
         readers = [memory.read_port(domain="comb") for _ in cells]
         for n, reader in enumerate(readers):
