@@ -38,6 +38,7 @@ def accuracy(fmnn, network, table):
 
 
 @pytest.mark.parametrize("command", ["train", "freeze"])
+@pytest.mark.slow
 def test_scores_know_real_rows_and_not_random_ones(fmnn, command):
     fmnn(command, blobs("t.csv", "abc"), "--target", "y", "-o", "net")
     real = scores(fmnn, "net", blobs("new.csv", "abc", seed=1))
@@ -145,6 +146,7 @@ def test_a_format_1_file_has_scores_and_adapts(fmnn):
 
 
 @pytest.mark.parametrize("task", ["classify", "regress"])
+@pytest.mark.slow
 def test_the_gateware_adapts_and_decides_as_every_engine_does(task):
     spec = NetworkSpec((2, 2, 1), task, output_window=2, learn_ticks=8, predict_ticks=16)
     random = np.random.default_rng(0)

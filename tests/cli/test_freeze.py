@@ -104,6 +104,7 @@ def test_an_import_that_does_not_fit_teaches_a_smaller_network(fmnn):
 
 
 @pytest.mark.parametrize(("board", "circuit"), [("icestick", "serial"), ("icebreaker", "parallel")])
+@pytest.mark.slow
 def test_a_board_gets_the_parallel_circuit_wherever_it_fits(fmnn, board, circuit):
     Path("digits.csv").write_text(load_digits(as_frame=True).frame[:300].to_csv(index=False))
     sizes = "--hidden 8 --input-bits 3 --weight-bits 3 --test digits.csv"

@@ -31,6 +31,7 @@ def learn(fmnn, *options, command="train"):
 
 
 @BOTH
+@pytest.mark.slow
 def test_rare_classes_far_from_the_bulk_are_recalled(fmnn, command):
     y = np.random.default_rng(0).permutation(np.repeat([0, 1, 2], [1880, 60, 60]))
     x = np.random.default_rng(1).normal(np.array([60, 90, 130])[y], 4).round(1)
@@ -40,6 +41,7 @@ def test_rare_classes_far_from_the_bulk_are_recalled(fmnn, command):
 
 
 @BOTH
+@pytest.mark.slow
 def test_a_line_is_followed_into_the_tail_past_wild_targets(fmnn, command):
     x = np.random.default_rng(0).normal(50, 10, 2000).round(1)
     save("t.csv", x=x, y=np.where(np.arange(2000) % 50, 2 * x, 9999))
@@ -107,6 +109,7 @@ def test_a_sorted_sweep_is_not_taken_for_a_recording(fmnn):
 
 
 @BOTH
+@pytest.mark.slow
 def test_groups_are_held_out_whole_and_are_no_feature(fmnn, command):
     random = np.random.default_rng(0)
     person = random.permutation(400) % 40

@@ -21,6 +21,7 @@ EVEN, ODD = IRIS.take(np.arange(0, 150, 2)), IRIS.take(np.arange(1, 150, 2))
 QUICK = Settings(controls=Controls(hidden=(3,), input_bits=5, weight_bits=3))
 
 
+@pytest.mark.slow
 def test_the_score_is_from_held_out_rows_and_the_saved_network_from_all(tmp_path):
     frozen = freeze(IRIS, ["species"], QUICK)
     assert frozen.score.on == "held-out rows" and frozen.score.value > 0.85

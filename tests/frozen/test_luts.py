@@ -25,6 +25,7 @@ def chequers(rows):
     return (rows[:, 0] // 64 + rows[:, 2] // 64).astype(np.intp) % 3
 
 
+@pytest.mark.slow
 def test_luts_are_chosen_for_a_rule_of_thresholds():
     rows, fresh = random_rows(3000, 4), random_rows(2000, 4, seed=1)
     found = search.train_network(rows, chequers(rows), n_classes=3, controls=Controls())

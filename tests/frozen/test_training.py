@@ -141,6 +141,7 @@ def test_impossible_controls_are_refused(wrong):
         Controls(**wrong)
 
 
+@pytest.mark.slow
 def test_a_rare_class_is_not_given_up_to_save_logic():
     rows, fresh = random_rows(1000, 3), random_rows(20_000, 3, seed=1)
     classes, fresh_classes = ((x[:, :2].sum(1) > 215).astype(int) for x in (rows, fresh))

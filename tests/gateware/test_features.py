@@ -121,6 +121,7 @@ def bursts(rows, channels, seed):
     ("channels", "frame", "block", "parts", "stall"),
     [(1, 16, 2, 4, 0), (2, 19, 4, 2, 0.3), (1, 17, 1, 1, 0), (1, 26, 3, 3, 0)],
 )
+@pytest.mark.slow
 def test_the_block_finds_the_models_events(channels, frame, block, parts, stall):
     samples, restarts = bursts(420 // channels, channels, frame), [150, 151]
     measures = [Measure(channel, "level", Ratio(1, 2)) for channel in range(channels)]
@@ -140,6 +141,7 @@ def test_a_filter_that_overflows_wraps_as_in_the_model():
     np.testing.assert_array_equal(run_block(spec, [samples])[0], frame_features(spec, samples))
 
 
+@pytest.mark.slow
 def test_a_framed_core_answers_and_learns_as_the_model_does():
     samples = noise(12, 2)
     frames = spec_for(samples, every_kind(0)[:2] + every_kind(1)[3:4], 6, 3)

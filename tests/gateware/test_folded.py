@@ -88,6 +88,7 @@ def test_synapses_in_spram_learn_as_the_model_does(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_many_lanes_whose_turns_are_queued_learn_as_the_model_does(seed):
     shape, lanes = [(5, 9, 2), (2, 17, 8), (14, 16, 1), (1, 10, 9)][seed % 4], 8 + seed % 4 // 3
     case = with_any_rule(random_case(seed + 300, shape=shape, length=1))
