@@ -23,9 +23,7 @@ READ = command(Op.READ)
 
 
 @both_cores
-@pytest.mark.parametrize(
-    ("op", "new"), [pytest.param(Op.READ, -3, marks=pytest.mark.slow), (Op.WRITE, 9)]
-)
+@pytest.mark.parametrize(("op", "new"), [(Op.READ, -3), (Op.WRITE, 9)])
 @pytest.mark.slow
 def test_a_reset_at_any_clock_leaves_a_weight_old_or_new(lanes, op, new):
     """A parallel READ counts for 512 clocks; in the middle of those, every 16th is tried."""
